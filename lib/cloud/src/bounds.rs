@@ -1,0 +1,107 @@
+//! Boxes that are square to the axes.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+/// A closed box, written `x0,y0,z0,x1,y1,z1`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "[f64; 6]", into = "[f64; 6]")]
+pub struct Bounds {
+    pub min: DVec3,
+    pub max: DVec3,
+}
+
+impl Bounds {
+    /// Holds nothing, and grows to fit the first point that it is given.
+    pub const EMPTY: Self = Self { min: DVec3::INFINITY, max: DVec3::NEG_INFINITY };
+
+    pub fn around(points: impl IntoIterator<Item = DVec3>) -> Self {
+        points.into_iter().fold(Self::EMPTY, Self::with)
+    }
+
+    #[inline]
+    pub fn with(self, point: DVec3) -> Self {
+        Self { min: self.min.min(point), max: self.max.max(point) }
+    }
+
+    /// False for a point that is not a number.
+    #[inline]
+    pub fn contains(&self, p: DVec3) -> bool {
+        let (min, max) = (self.min, self.max);
+        // Without short cuts: one branch is easier to predict than six.
+        (p.x >= min.x) & (p.x <= max.x) & (p.y >= min.y) & (p.y <= max.y) & (p.z >= min.z) & (p.z <= max.z)
+    }
+
+    /// Whether `point` lies over or under the box.
+    pub fn covers(&self, point: DVec3) -> bool {
+        self.contains(point.with_z(self.min.z))
+    }
+
+    /// Grown by `margin` on its four sides.
+    pub fn widened(self, margin: f64) -> Self {
+        let margin = DVec3::new(margin, margin, 0.0);
+        Self { min: self.min - margin, max: self.max + margin }
+    }
+
+    pub fn shifted(self, offset: DVec3) -> Self {
+        Self { min: self.min + offset, max: self.max + offset }
+    }
+
+    pub fn centre(&self) -> DVec3 {
+        self.min.midpoint(self.max)
+    }
+
+    pub fn size(&self) -> DVec3 {
+        self.max - self.min
+    }
+
+    pub fn corners(&self) -> [DVec3; 8] {
+        std::array::from_fn(|i| DVec3::select(glam::BVec3::new(i & 1 > 0, i & 2 > 0, i & 4 > 0), self.max, self.min))
+    }
+
+    /// Each axis's range, for messages.
+    pub fn describe(&self) -> String {
+        let range = |(axis, name)| format!("{name} {:.3} to {:.3}", self.min[axis], self.max[axis]);
+        ["x", "y", "z"].into_iter().enumerate().map(range).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl TryFrom<[f64; 6]> for Bounds {
+    type Error = String;
+
+    fn try_from(numbers: [f64; 6]) -> Result<Self, String> {
+        let (min, max) = (DVec3::from_slice(&numbers), DVec3::from_slice(&numbers[3..]));
+        if !(min.is_finite() && max.is_finite()) {
+            return Err("a box needs finite numbers".into());
+        }
+        match ["x", "y", "z"].into_iter().enumerate().find(|&(axis, _)| min[axis] > max[axis]) {
+            Some((_, axis)) => Err(format!("{axis}0 is above {axis}1; the order is x0,y0,z0,x1,y1,z1")),
+            None => Ok(Self { min, max }),
+        }
+    }
+}
+
+impl From<Bounds> for [f64; 6] {
+    fn from(Bounds { min, max }: Bounds) -> Self {
+        [min.x, min.y, min.z, max.x, max.y, max.z]
+    }
+}
+
+impl FromStr for Bounds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers: Option<Vec<f64>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+        let six = numbers.and_then(|numbers| <[f64; 6]>::try_from(numbers).ok());
+        six.ok_or("a box is six numbers, x0,y0,z0,x1,y1,z1")?.try_into()
+    }
+}
+
+impl Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&<[f64; 6]>::from(*self).map(|number| number.to_string()).join(","))
+    }
+}

@@ -1,0 +1,136 @@
+//! A cloud in memory, and what travels with it down a pipe.
+
+use std::ops::Range;
+
+use glam::DVec3;
+
+use crate::{Bounds, Field, Scalar};
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frame {
+    Camera,
+    Crane,
+}
+
+impl Frame {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Camera => "camera",
+            Self::Crane => "crane",
+        }
+    }
+}
+
+/// What a header's comments say about a cloud.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    /// The gaze that it came from.
+    pub id: Option<String>,
+    pub frame: Option<Frame>,
+    pub action_box: Option<Bounds>,
+    /// All other comments, such as credits.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cloud {
+    pub meta: Meta,
+    /// Whether positions are written as doubles, not floats.
+    pub double: bool,
+    pub(crate) points: Vec<DVec3>,
+    pub(crate) fields: Vec<Field>,
+    /// The fields' values, packed point by point.
+    pub(crate) values: Vec<u8>,
+}
+
+/// Some points of a cloud, whose other fields stay where they were read until they are wanted.
+pub struct Rows<'a> {
+    pub points: &'a [DVec3],
+    pub(crate) bytes: &'a [u8],
+    pub(crate) stride: usize,
+    /// The parts of a row that hold the other fields.
+    pub(crate) spans: Vec<Range<usize>>,
+}
+
+impl Cloud {
+    /// Rounds `points` to floats, so that the cloud is the same in memory as after a pipe.
+    pub fn new(meta: Meta, points: impl IntoIterator<Item = DVec3>) -> Self {
+        Self { meta, points: points.into_iter().map(|point| point.as_vec3().as_dvec3()).collect(), ..Self::default() }
+    }
+
+    pub fn points(&self) -> &[DVec3] {
+        &self.points
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        let stride = self.stride();
+        Rows { points: &self.points, bytes: &self.values, stride, spans: std::iter::once(0..stride).collect() }
+    }
+
+    /// Each point's value of the field called `name`.
+    pub fn column(&self, name: &str) -> Option<impl Iterator<Item = f64>> {
+        let (offset, scalar) = self.locate(name)?;
+        Some(self.values.chunks_exact(self.stride()).map(move |row| scalar.read(&row[offset..])))
+    }
+
+    /// Gives every point a value of the field `name`, which replaces any field of that name.
+    pub fn set_column(&mut self, name: &str, scalar: Scalar, column: impl IntoIterator<Item = f64>) {
+        let stride = self.stride();
+        let old = self.locate(name).map_or(0..0, |(offset, scalar)| offset..offset + scalar.size());
+        let mut values = Vec::with_capacity(self.len() * (stride + scalar.size()));
+        for (index, value) in column.into_iter().enumerate() {
+            let (row, mut bytes) = (&self.values[index * stride..][..stride], [0; 8]);
+            scalar.write(value, &mut bytes);
+            values.extend(row[..old.start].iter().chain(&row[old.end..]).chain(&bytes[..scalar.size()]));
+        }
+        self.fields.retain(|field| field.name != name);
+        self.fields.push(Field { name: name.to_owned(), scalar });
+        self.values = values;
+        assert_eq!(self.values.len(), self.len() * self.stride(), "a column has one value per point");
+    }
+
+    /// Keeps the points for which `keep` holds, given a point's index and position, in their order.
+    pub fn retain(&mut self, mut keep: impl FnMut(usize, DVec3) -> bool) {
+        let (stride, mut kept) = (self.stride(), 0);
+        for index in 0..self.len() {
+            if keep(index, self.points[index]) {
+                self.points[kept] = self.points[index];
+                self.values.copy_within(index * stride..(index + 1) * stride, kept * stride);
+                kept += 1;
+            }
+        }
+        self.points.truncate(kept);
+        self.values.truncate(kept * stride);
+    }
+
+    /// Adds row `index` of `rows`, placed at `point`.
+    #[inline]
+    pub(crate) fn push(&mut self, point: DVec3, rows: &Rows, index: usize) {
+        self.points.push(point);
+        for span in &rows.spans {
+            self.values.extend_from_slice(&rows.bytes[index * rows.stride..][span.clone()]);
+        }
+    }
+
+    pub(crate) fn stride(&self) -> usize {
+        self.fields.iter().map(|field| field.scalar.size()).sum()
+    }
+
+    /// Where a field starts in a point's values, and its type.
+    pub(crate) fn locate(&self, name: &str) -> Option<(usize, Scalar)> {
+        let index = self.fields.iter().position(|field| field.name == name)?;
+        Some((self.fields[..index].iter().map(|field| field.scalar.size()).sum(), self.fields[index].scalar))
+    }
+}

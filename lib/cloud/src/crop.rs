@@ -1,0 +1,185 @@
+//! The one way from a sensor's points to a policy's: scale, transform, crop, sample.
+
+use glam::{DAffine3, DMat3, DVec3};
+
+use crate::sample::Sampler;
+use crate::{Bounds, Cloud, Frame, Rows, Sampling};
+
+/// Past this distance from the origin a float is coarser than 0.1 mm.
+const FLOAT_RANGE_M: f64 = 1000.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Crop {
+    pub scale: f64,
+    pub crane_from_input: Option<DAffine3>,
+    pub action_box: Option<Bounds>,
+    /// How far beyond the box's sides points are kept.
+    pub margin: f64,
+    pub sampling: Sampling,
+}
+
+impl Default for Crop {
+    /// Drops points that are not finite, and no others.
+    fn default() -> Self {
+        Self { scale: 1.0, crane_from_input: None, action_box: None, margin: 0.0, sampling: Sampling::random(0) }
+    }
+}
+
+impl Crop {
+    pub fn apply(&self, cloud: &Cloud) -> Cloud {
+        let mut cropper = self.start(cloud);
+        cropper.push(&cloud.rows());
+        cropper.finish().0
+    }
+
+    /// Starts on a cloud that will arrive in parts, and has the header of `input`.
+    pub fn start(&self, input: &Cloud) -> Cropper {
+        let out_from_in = self.crane_from_input.unwrap_or_default() * DAffine3::from_scale(DVec3::splat(self.scale));
+        let moves = out_from_in != DAffine3::IDENTITY;
+        let mut meta = input.meta.clone();
+        meta.frame = self.crane_from_input.map(|_| Frame::Crane).or(meta.frame);
+        meta.action_box = self.action_box.or(meta.action_box.filter(|_| !moves));
+        let double = input.double || out_from_in.translation.abs().max_element() > FLOAT_RANGE_M;
+        let finite = Bounds { min: DVec3::MIN, max: DVec3::MAX };
+        Cropper {
+            out_from_in: moves.then_some(out_from_in),
+            keep: self.action_box.map_or(finite, |action_box| action_box.widened(self.margin)),
+            sampler: Sampler::new(self.sampling),
+            kept: Cloud { meta, double, fields: input.fields.clone(), ..Cloud::default() },
+            tally: Tally { read: 0, inside: 0, outside: Bounds::EMPTY },
+        }
+    }
+}
+
+/// A crop under way. When it samples, its memory doesn't grow with the cloud.
+pub struct Cropper {
+    out_from_in: Option<DAffine3>,
+    keep: Bounds,
+    sampler: Sampler,
+    kept: Cloud,
+    tally: Tally,
+}
+
+/// What a crop met.
+#[derive(Clone, Copy, Debug)]
+pub struct Tally {
+    read: u64,
+    inside: u64,
+    /// Around the finite points that came before the first one inside.
+    outside: Bounds,
+}
+
+impl Cropper {
+    pub fn push(&mut self, rows: &Rows) {
+        let (out_from_in, keep, double) = (self.out_from_in, self.keep, self.kept.double);
+        self.tally.read += rows.points.len() as u64;
+        for (index, &point) in rows.points.iter().enumerate() {
+            let point = out_from_in.map_or(point, |out_from_in| out_from_in.transform_point3(point));
+            // Rounded first, so that what is written is inside the box too.
+            let point = if double { point } else { point.as_vec3().as_dvec3() };
+            if keep.contains(point) {
+                self.tally.inside += 1;
+                if self.sampler.admits(point) {
+                    self.kept.push(point, rows, index);
+                    self.sampler.make_room(&mut self.kept);
+                }
+            } else if self.tally.inside == 0 && point.is_finite() {
+                self.tally.outside = self.tally.outside.with(point);
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> (Cloud, Tally) {
+        self.sampler.finish(&mut self.kept);
+        if let Some(out_from_in) = self.out_from_in {
+            turn_normals(&mut self.kept, out_from_in.matrix3);
+        }
+        (self.kept, self.tally)
+    }
+}
+
+impl Tally {
+    /// Why a crop kept nothing, so that a wrong unit or axis shows.
+    pub fn explain_empty(&self, crop: &Crop) -> String {
+        let Some(action_box) = crop.action_box.filter(|_| self.outside != Bounds::EMPTY) else {
+            return format!("the cloud has no finite point ({} read)", self.read);
+        };
+        let span = self.outside.min.abs().max(self.outside.max.abs()).max_element();
+        let in_millimetres = span > 100.0 * action_box.size().max_element() && crop.scale == 1.0;
+        format!(
+            "none of the {} points is in the box. They lie in {}; the box with its margin is {}. {}",
+            self.read,
+            self.outside.describe(),
+            action_box.widened(crop.margin).describe(),
+            if in_millimetres { "For millimetres, give --scale 0.001" } else { "Check the unit and the transform" }
+        )
+    }
+}
+
+/// Keeps normals square to their surface, and as long as they were.
+fn turn_normals(cloud: &mut Cloud, out_from_in: DMat3) {
+    let names = [["nx", "ny", "nz"], ["normal_x", "normal_y", "normal_z"]];
+    let turn = out_from_in.inverse().transpose();
+    for places in names.map(|names| names.map(|name| cloud.locate(name).filter(|(_, scalar)| scalar.is_float()))) {
+        let [Some(x), Some(y), Some(z)] = places else { continue };
+        let stride = cloud.stride();
+        for row in cloud.values.chunks_exact_mut(stride) {
+            let normal = DVec3::from([x, y, z].map(|(offset, scalar)| scalar.read(&row[offset..])));
+            let turned = (turn * normal).normalize_or_zero() * normal.length();
+            for ((offset, scalar), value) in [x, y, z].into_iter().zip(turned.to_array()) {
+                scalar.write(value, &mut row[offset..]);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::dvec3;
+
+    use super::*;
+    use crate::{Meta, Scalar};
+
+    fn unit_box() -> Option<Bounds> {
+        "0,0,0,1,1,1".parse().ok()
+    }
+
+    #[test]
+    fn the_order_is_scale_transform_crop_and_the_margin_is_horizontal() {
+        let millimetres =
+            [[500.0, 0.0, 250.0], [1250.0, 0.0, 0.0], [500.0, 0.0, 1250.0], [f64::NAN; 3], [0.0, 2e3, 0.0]];
+        let mut cloud = Cloud::new(Meta::default(), millimetres.map(DVec3::from));
+        cloud.set_column("index", Scalar::U8, (0..5).map(f64::from));
+        for (name, value) in [("nx", 1.0), ("ny", 0.0), ("nz", 0.0)] {
+            cloud.set_column(name, Scalar::F32, [value; 5]);
+        }
+        let quarter_turn = DMat3::from_cols(DVec3::Y, DVec3::NEG_X, DVec3::Z);
+        let crane_from_input = Some(DAffine3::from_mat3_translation(quarter_turn, dvec3(0.75, 0.0, 0.0)));
+        let crop = Crop { scale: 0.001, crane_from_input, action_box: unit_box(), margin: 0.5, ..Crop::default() };
+
+        let kept = crop.apply(&cloud);
+        assert_eq!(kept.points(), [dvec3(0.75, 0.5, 0.25), dvec3(0.75, 1.25, 0.0)]);
+        let column = |name| kept.column(name).unwrap().collect::<Vec<_>>();
+        assert_eq!([column("index"), column("nx"), column("ny")], [[0.0, 1.0], [0.0, 0.0], [1.0, 1.0]]);
+        assert_eq!((kept.meta.frame, kept.meta.action_box), (Some(Frame::Crane), unit_box()));
+    }
+
+    #[test]
+    fn a_shift_to_survey_coordinates_keeps_the_millimetres() {
+        let crane_from_input = Some(DAffine3::from_translation(dvec3(0.0, 4_877_455.0, 0.0)));
+        let kept =
+            Crop { crane_from_input, ..Crop::default() }.apply(&Cloud::new(Meta::default(), [DVec3::Y / 1024.0]));
+        assert_eq!(kept.points()[0].y, 4_877_455.0 + 1.0 / 1024.0);
+    }
+
+    #[test]
+    fn an_empty_crop_says_where_the_points_were() {
+        let cloud = Cloud::new(Meta::default(), [dvec3(-20.0, 5.0, 4000.0), DVec3::INFINITY, dvec3(30.0, 6.0, 7000.0)]);
+        let crop = Crop { action_box: unit_box(), ..Crop::default() };
+        let mut cropper = crop.start(&cloud);
+        cropper.push(&cloud.rows());
+        let message = cropper.finish().1.explain_empty(&crop);
+        assert!(message.contains("x -20.000 to 30.000, y 5.000 to 6.000, z 4000.000 to 7000.000"), "{message}");
+        assert!(message.contains("--scale 0.001"), "{message}");
+    }
+}

@@ -1,0 +1,20 @@
+//! Point clouds: PLY streams, cropping, sampling, and a depth camera that renders simple solids.
+
+mod bounds;
+mod camera;
+mod cloud;
+mod crop;
+mod field;
+pub mod ply;
+mod render;
+mod sample;
+mod transform;
+
+pub use bounds::Bounds;
+pub use camera::{Pinhole, with_range_noise};
+pub use cloud::{Cloud, Frame, Meta, Rows};
+pub use crop::{Crop, Cropper, Tally};
+pub use field::{Field, Scalar};
+pub use render::{DepthImage, Frustum};
+pub use sample::{Method, Sampling};
+pub use transform::Transform;

@@ -1,0 +1,158 @@
+//! Turns the rows of any PLY format into packed little-endian ones. Lists are checked and left out.
+
+use std::io::{self, BufRead, Read};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::header::{Element, Format, Property, start_of};
+use crate::Scalar;
+
+const LINE_LIMIT_BYTES: u64 = 1 << 20;
+
+pub(super) struct Body<'a, R> {
+    source: &'a mut R,
+    format: Format,
+    /// For ASCII: the last line read, and its number in the document.
+    text: Vec<u8>,
+    line: u64,
+}
+
+impl Element {
+    /// The size of a packed row.
+    pub(super) fn stride(&self) -> usize {
+        self.scalars().map(|property| property.scalar.size()).sum()
+    }
+
+    pub(super) fn scalars(&self) -> impl Iterator<Item = &Property> {
+        self.properties.iter().filter(|property| property.length.is_none())
+    }
+}
+
+impl<'a, R: BufRead> Body<'a, R> {
+    pub fn new(source: &'a mut R, format: Format, header_lines: u64) -> Self {
+        Self { source, format, text: Vec::new(), line: header_lines }
+    }
+
+    /// Replaces `packed` with `count` rows of `element`, of which `done` rows have been read already.
+    pub fn read(&mut self, element: &Element, done: u64, count: usize, packed: &mut Vec<u8>) -> Result<()> {
+        let stride = element.stride();
+        packed.resize(count * stride, 0);
+        let whole_rows = if self.format != Format::Ascii && element.scalars().count() == element.properties.len() {
+            self.fill(packed)? / stride
+        } else {
+            let mut row = 0;
+            while row < count {
+                let bytes = &mut packed[row * stride..][..stride];
+                let whole = match self.format {
+                    Format::Ascii => self.text_row(element, bytes).with_context(|| format!("line {}", self.line)),
+                    _ => self.binary_row(element, bytes),
+                };
+                if !whole.with_context(|| format!("{} {} of {}", element.name, done + row as u64 + 1, element.count))? {
+                    break;
+                }
+                row += 1;
+            }
+            row
+        };
+        ensure!(
+            whole_rows == count,
+            "is cut short: it ends after {} of the {} {} rows that its header promises; copy or capture it again",
+            done + whole_rows as u64,
+            element.count,
+            element.name
+        );
+        if self.format == Format::BigEndian {
+            let mut offset = 0;
+            for size in element.scalars().map(|property| property.scalar.size()) {
+                packed.chunks_exact_mut(stride).for_each(|row| row[offset..offset + size].reverse());
+                offset += size;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads until `bytes` is full or the stream ends, and says how many it got.
+    fn fill(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < bytes.len() {
+            match self.source.read(&mut bytes[filled..]) {
+                Ok(0) => break,
+                Ok(read) => filled += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+
+    /// False if the stream ends within the row.
+    fn binary_row(&mut self, element: &Element, row: &mut [u8]) -> Result<bool> {
+        let mut offset = 0;
+        for property in &element.properties {
+            let (size, mut length) = (property.length.unwrap_or(property.scalar).size(), [0; 8]);
+            let bytes = if property.length.is_some() { &mut length[..size] } else { &mut row[offset..offset + size] };
+            if self.fill(bytes)? < size {
+                return Ok(false);
+            }
+            let Some(scalar) = property.length else {
+                offset += size;
+                continue;
+            };
+            if self.format == Format::BigEndian {
+                bytes.reverse();
+            }
+            let mut skip = list_length(property, scalar, bytes)? * property.scalar.size();
+            while skip > 0 {
+                let skipped = self.source.fill_buf()?.len().min(skip);
+                if skipped == 0 {
+                    return Ok(false);
+                }
+                self.source.consume(skipped);
+                skip -= skipped;
+            }
+        }
+        Ok(true)
+    }
+
+    /// False if the stream ends before the row.
+    fn text_row(&mut self, element: &Element, row: &mut [u8]) -> Result<bool> {
+        self.text.clear();
+        while self.text.trim_ascii_start().is_empty() {
+            self.text.clear();
+            self.line += 1;
+            match self.source.by_ref().take(LINE_LIMIT_BYTES).read_until(b'\n', &mut self.text)? as u64 {
+                0 => return Ok(false),
+                LINE_LIMIT_BYTES => bail!("is over {LINE_LIMIT_BYTES} bytes long; is the body binary?"),
+                _ => {}
+            }
+        }
+        let mut words = self.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let mut next = |property: &Property, scalar: Scalar, bytes: &mut [u8]| {
+            let name = &property.name;
+            let word = words.next().with_context(|| format!("ends before {name}, which the header promises"))?;
+            scalar.parse(word, bytes).with_context(|| {
+                let word = start_of(&String::from_utf8_lossy(word));
+                format!("{name} is {word:?}, not a number of the type in the header ({scalar:?})")
+            })
+        };
+        let (mut offset, mut scratch) = (0, [0; 8]);
+        for property in &element.properties {
+            if let Some(scalar) = property.length {
+                next(property, scalar, &mut scratch)?;
+                (0..list_length(property, scalar, &scratch)?)
+                    .try_for_each(|_| next(property, Scalar::F64, &mut scratch))?;
+            } else {
+                next(property, property.scalar, &mut row[offset..])?;
+                offset += property.scalar.size();
+            }
+        }
+        ensure!(words.next().is_none(), "has more values than the header declares");
+        Ok(true)
+    }
+}
+
+fn list_length(property: &Property, scalar: Scalar, bytes: &[u8]) -> Result<usize> {
+    let length = scalar.read(bytes);
+    ensure!((0.0..=1e8).contains(&length), "the list {} claims {length} items; the file is damaged", property.name);
+    Ok(length as usize)
+}

@@ -1,0 +1,141 @@
+//! Samplers that see each point once, and hold a bounded number of candidates.
+
+mod farthest;
+mod grid;
+mod random;
+
+use glam::DVec3;
+
+use crate::Cloud;
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// Every point is equally likely
+    #[default]
+    Random,
+    /// Each point is the farthest from those before it, which covers the cloud evenly
+    Farthest,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    /// How many points to keep; 0 keeps all. A smaller cloud stays as it is.
+    pub points: usize,
+    pub method: Method,
+    pub seed: u64,
+}
+
+impl Sampling {
+    pub fn random(points: usize) -> Self {
+        Self { points, method: Method::Random, seed: 0 }
+    }
+}
+
+pub(crate) enum Sampler {
+    All,
+    Random(random::Lottery),
+    Farthest(grid::Grid, Sampling),
+}
+
+impl Sampler {
+    pub fn new(sampling: Sampling) -> Self {
+        match sampling.method {
+            _ if sampling.points == 0 => Self::All,
+            Method::Random => Self::Random(random::Lottery::new(sampling.points, sampling.seed)),
+            Method::Farthest => Self::Farthest(grid::Grid::new(sampling.points), sampling),
+        }
+    }
+
+    /// Whether the next point is a candidate. If so, the caller adds it to the cloud and calls `make_room`.
+    #[inline]
+    pub fn admits(&mut self, point: DVec3) -> bool {
+        match self {
+            Self::All => true,
+            Self::Random(lottery) => lottery.admits(),
+            Self::Farthest(grid, _) => grid.admits(point),
+        }
+    }
+
+    #[inline]
+    pub fn make_room(&mut self, candidates: &mut Cloud) {
+        match self {
+            Self::Random(lottery) if lottery.is_full() => lottery.draw(candidates),
+            Self::Farthest(grid, _) if grid.is_full(candidates) => grid.thin(candidates),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self, candidates: &mut Cloud) {
+        match self {
+            Self::Random(mut lottery) => lottery.draw(candidates),
+            Self::Farthest(_, Sampling { points, seed, .. }) if candidates.len() > points => {
+                let first = billhook_pipe::seed::hash(seed, 0) % candidates.len() as u64;
+                let chosen = farthest::choose(candidates.points(), points, first as usize);
+                candidates.retain(|index, _| chosen[index]);
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::dvec3;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{Crop, Meta, Scalar};
+
+    fn sample(points: impl IntoIterator<Item = DVec3>, count: usize, method: Method, seed: u64) -> Cloud {
+        let mut cloud = Cloud::new(Meta::default(), points);
+        cloud.set_column("index", Scalar::U32, (0..cloud.len()).map(|index| index as f64));
+        Crop { sampling: Sampling { points: count, method, seed }, ..Crop::default() }.apply(&cloud)
+    }
+
+    #[test]
+    fn random_sampling_favours_no_part_of_the_stream() {
+        let mut per_tenth = [0; 10];
+        for seed in 0..200 {
+            let line = (0..5000).map(|index| DVec3::X * f64::from(index));
+            sample(line, 50, Method::Random, seed).points().iter().for_each(|p| per_tenth[p.x as usize / 500] += 1);
+        }
+        // 1000 are expected in each, with a standard deviation of 30.
+        assert!(per_tenth.iter().all(|count| (880..1120).contains(count)), "{per_tenth:?}");
+    }
+
+    #[test]
+    fn farthest_sampling_of_a_huge_cloud_finds_its_few_far_points() {
+        let dense = (0..300_000).map(|i| dvec3(f64::from(i % 600), f64::from(i / 600), 0.0) * 0.001);
+        let far = [dvec3(5.0, 0.0, 0.0), dvec3(0.0, 65_535.0, 0.0), dvec3(0.0, 0.0, -3.0)];
+        let kept = sample(far[..2].iter().copied().chain(dense).chain([far[2]]), 103, Method::Farthest, 0);
+        assert!(far.iter().all(|point| kept.points().contains(point)));
+        // 100 points spread over 0.6 x 0.5 m leave no hole wider than about their spacing of 55 mm.
+        for probe in (0..600).map(|i| dvec3(f64::from(i % 25), f64::from(i / 25) * 0.85, 0.0) * 0.024) {
+            assert!(kept.points().iter().any(|point| point.distance(probe) < 0.055), "a hole at {probe}");
+        }
+    }
+
+    #[test]
+    fn a_huge_cloud_of_one_repeated_point_still_gives_the_count() {
+        assert_eq!(sample(vec![DVec3::ONE; 200_000], 7, Method::Farthest, 0).len(), 7);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_sample_is_exactly_so_many_distinct_rows_of_the_input_in_order(
+            cells in prop::collection::vec([0..4, 0..4, 0..4], 0..300),
+            count in 1..100_usize,
+            farthest: bool,
+            seed: u64,
+        ) {
+            let points: Vec<_> = cells.iter().map(|cell| DVec3::from(cell.map(f64::from))).collect();
+            let kept = sample(points.clone(), count, if farthest { Method::Farthest } else { Method::Random }, seed);
+            let indices: Vec<_> = kept.column("index").unwrap().map(|index| index as usize).collect();
+            prop_assert_eq!(indices.len(), count.min(points.len()));
+            prop_assert!(indices.is_sorted_by(|a, b| a < b));
+            prop_assert!(indices.iter().zip(kept.points()).all(|(&index, point)| points[index] == *point));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! ONNX, the one format of models and checkpoints: named tensors, text metadata, and a graph for other runtimes.
+
+mod proto;
+
+use anyhow::{Context, Result, ensure};
+use prost::Message;
+
+use crate::{Block, Linear, Matrix};
+
+const IR_VERSION: i64 = 8;
+const OPSET: i64 = 17;
+
+/// A model being written, or one that was read.
+pub struct Model {
+    graph: proto::Graph,
+    metadata: Vec<proto::Entry>,
+}
+
+impl Model {
+    pub fn new(name: &str) -> Self {
+        Self { graph: proto::Graph { name: name.into(), ..Default::default() }, metadata: Vec::new() }
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let model = proto::Model::decode(bytes).context("is not ONNX, or is cut short")?;
+        Ok(Self { graph: model.graph.context("is not ONNX: it has no graph")?, metadata: model.metadata_props })
+    }
+
+    pub fn encode(self) -> Vec<u8> {
+        let model = proto::Model {
+            ir_version: IR_VERSION,
+            producer_name: "billhook".into(),
+            graph: Some(self.graph),
+            opset_import: vec![proto::OperatorSet { version: OPSET }],
+            metadata_props: self.metadata,
+        };
+        model.encode_to_vec()
+    }
+
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        self.metadata.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+    }
+
+    pub fn add_metadata(&mut self, key: &str, value: impl ToString) {
+        self.metadata.push(proto::Entry { key: key.into(), value: value.to_string() });
+    }
+
+    /// Fills `into` from the tensor called `name`, which must have its shape.
+    pub fn read(&self, name: &str, into: &mut Matrix) -> Result<()> {
+        let tensor = self.graph.initializer.iter().find(|tensor| tensor.name == name);
+        let tensor = tensor.with_context(|| format!("has no tensor {name}"))?;
+        let fits =
+            tensor.dims == dims(into) && tensor.data_type == proto::FLOAT && tensor.raw_data.len() == 4 * into.len();
+        ensure!(fits, "tensor {name} is not {:?} floats", dims(into));
+        into.iter_mut()
+            .zip(tensor.raw_data.as_chunks().0)
+            .for_each(|(value, bytes)| *value = f32::from_le_bytes(*bytes));
+        ensure!(into.iter().all(|value| value.is_finite()), "tensor {name} holds a value that is not finite");
+        Ok(())
+    }
+
+    /// Stores a matrix, or one row as a vector, and returns its name.
+    pub fn tensor(&mut self, name: &str, matrix: &Matrix) -> String {
+        let raw_data = matrix.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.graph.initializer.push(proto::Tensor {
+            dims: dims(matrix),
+            data_type: proto::FLOAT,
+            name: name.into(),
+            raw_data,
+        });
+        name.into()
+    }
+
+    pub fn integers(&mut self, name: &str, values: &[i64]) -> String {
+        let (dims, raw_data) =
+            (vec![values.len() as i64], values.iter().flat_map(|value| value.to_le_bytes()).collect());
+        self.graph.initializer.push(proto::Tensor { dims, data_type: proto::INT64, name: name.into(), raw_data });
+        name.into()
+    }
+
+    /// Adds an operation, and returns the name of its result.
+    pub fn node(&mut self, operation: &str, inputs: &[&str]) -> String {
+        let output = format!("{operation}_{}", self.graph.node.len());
+        let input = inputs.iter().map(|&name| name.into()).collect();
+        self.graph.node.push(proto::Node {
+            input,
+            output: vec![output.clone()],
+            op_type: operation.into(),
+            attribute: Vec::new(),
+        });
+        output
+    }
+
+    /// The maximum of each column, as one row.
+    pub fn column_max(&mut self, x: &str) -> String {
+        let output = self.node("ReduceMax", &[x]);
+        let axes = proto::Attribute { name: "axes".into(), ints: vec![0], kind: proto::ATTRIBUTE_INTS };
+        self.graph.node.last_mut().expect("it was just added").attribute.push(axes);
+        output
+    }
+
+    /// Declares a float input. A dimension of `None` may have any size.
+    pub fn input(&mut self, name: &str, shape: &[Option<i64>]) -> String {
+        self.graph.input.push(value_info(name, shape));
+        name.into()
+    }
+
+    /// Makes the latest node's result an output.
+    pub fn output(&mut self, name: &str, shape: &[Option<i64>]) {
+        self.graph.node.last_mut().expect("an output has a node").output = vec![name.into()];
+        self.graph.output.push(value_info(name, shape));
+    }
+}
+
+fn dims(matrix: &Matrix) -> Vec<i64> {
+    matrix.shape().iter().skip(usize::from(matrix.nrows() == 1)).map(|&size| size as i64).collect()
+}
+
+fn value_info(name: &str, shape: &[Option<i64>]) -> proto::ValueInfo {
+    let dimension =
+        |&size: &Option<i64>| proto::Dimension { dim_value: size, dim_param: size.is_none().then(|| "n".into()) };
+    let shape = Some(proto::Shape { dim: shape.iter().map(dimension).collect() });
+    let tensor_type = Some(proto::TensorType { elem_type: proto::FLOAT, shape });
+    proto::ValueInfo { name: name.into(), kind: Some(proto::Type { tensor_type }) }
+}
+
+impl Linear {
+    /// Adds the layer to `model` under `name`, applied to `x`.
+    pub fn export(&self, model: &mut Model, name: &str, x: &str) -> String {
+        let weight = model.tensor(&format!("{name}.weight"), &self.weight.value);
+        let bias = model.tensor(&format!("{name}.bias"), &self.bias.value);
+        model.node("Gemm", &[x, &weight, &bias])
+    }
+
+    pub fn import(&mut self, model: &Model, name: &str) -> Result<()> {
+        model.read(&format!("{name}.weight"), &mut self.weight.value)?;
+        model.read(&format!("{name}.bias"), &mut self.bias.value)
+    }
+}
+
+const BLOCK_TENSORS: [&str; 5] = ["weight", "scale", "shift", "mean", "variance"];
+
+impl Block {
+    /// Adds the block to `model` under `name`, applied to `x`. The norm stays unfolded, so training can go on.
+    pub fn export(&self, model: &mut Model, name: &str, x: &str) -> String {
+        let tensors = [&self.weight.value, &self.scale.value, &self.shift.value, &self.mean, &self.variance];
+        let [weight, scale, shift, mean, variance] =
+            [0, 1, 2, 3, 4].map(|i| model.tensor(&format!("{name}.{}", BLOCK_TENSORS[i]), tensors[i]));
+        let linear = model.node("MatMul", &[x, &weight]);
+        let normalised = model.node("BatchNormalization", &[&linear, &scale, &shift, &mean, &variance]);
+        model.node("Elu", &[&normalised])
+    }
+
+    pub fn import(&mut self, model: &Model, name: &str) -> Result<()> {
+        let tensors =
+            [&mut self.weight.value, &mut self.scale.value, &mut self.shift.value, &mut self.mean, &mut self.variance];
+        BLOCK_TENSORS
+            .iter()
+            .zip(tensors)
+            .try_for_each(|(part, tensor)| model.read(&format!("{name}.{part}"), tensor))?;
+        ensure!(self.variance.iter().all(|&variance| variance >= 0.0), "tensor {name}.variance holds a negative value");
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! The parts of onnx.proto that we read and write. The tags are that file's.
+
+use prost::Message;
+
+pub const FLOAT: i32 = 1;
+pub const INT64: i32 = 7;
+pub const ATTRIBUTE_INTS: i32 = 7;
+
+/// Declares protobuf messages, one field to a line.
+macro_rules! messages {
+    ($($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*),)* })*) => {$(
+        #[derive(Clone, PartialEq, Message)]
+        pub struct $name {
+            $(#[prost($($encoding)*)] pub $field: $type,)*
+        }
+    )*};
+}
+
+messages! {
+    Model {
+        ir_version: i64 = (int64, tag = "1"),
+        producer_name: String = (string, tag = "2"),
+        graph: Option<Graph> = (message, optional, tag = "7"),
+        opset_import: Vec<OperatorSet> = (message, repeated, tag = "8"),
+        metadata_props: Vec<Entry> = (message, repeated, tag = "14"),
+    }
+    OperatorSet {
+        version: i64 = (int64, tag = "2"),
+    }
+    Entry {
+        key: String = (string, tag = "1"),
+        value: String = (string, tag = "2"),
+    }
+    Graph {
+        node: Vec<Node> = (message, repeated, tag = "1"),
+        name: String = (string, tag = "2"),
+        initializer: Vec<Tensor> = (message, repeated, tag = "5"),
+        input: Vec<ValueInfo> = (message, repeated, tag = "11"),
+        output: Vec<ValueInfo> = (message, repeated, tag = "12"),
+    }
+    Node {
+        input: Vec<String> = (string, repeated, tag = "1"),
+        output: Vec<String> = (string, repeated, tag = "2"),
+        op_type: String = (string, tag = "4"),
+        attribute: Vec<Attribute> = (message, repeated, tag = "5"),
+    }
+    Attribute {
+        name: String = (string, tag = "1"),
+        ints: Vec<i64> = (int64, repeated, tag = "8"),
+        kind: i32 = (int32, tag = "20"),
+    }
+    Tensor {
+        dims: Vec<i64> = (int64, repeated, tag = "1"),
+        data_type: i32 = (int32, tag = "2"),
+        name: String = (string, tag = "8"),
+        raw_data: Vec<u8> = (bytes = "vec", tag = "9"),
+    }
+    ValueInfo {
+        name: String = (string, tag = "1"),
+        kind: Option<Type> = (message, optional, tag = "2"),
+    }
+    Type {
+        tensor_type: Option<TensorType> = (message, optional, tag = "1"),
+    }
+    TensorType {
+        elem_type: i32 = (int32, tag = "1"),
+        shape: Option<Shape> = (message, optional, tag = "2"),
+    }
+    Shape {
+        dim: Vec<Dimension> = (message, repeated, tag = "1"),
+    }
+    Dimension {
+        dim_value: Option<i64> = (int64, optional, tag = "1"),
+        dim_param: Option<String> = (string, optional, tag = "2"),
+    }
+}

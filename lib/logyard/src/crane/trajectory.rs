@@ -1,0 +1,47 @@
+//! Motions from rest to rest, inside the joints' speed limits.
+
+use std::f64::consts::PI;
+
+use billhook_site::Crane;
+
+use super::Joints;
+
+/// How long the crane takes to reach its cruising speed, and to stop.
+const RAMP_S: f64 = 0.6;
+
+#[derive(Clone, Debug)]
+pub struct Trajectory {
+    /// Evenly spaced along the path.
+    waypoints: Vec<Joints>,
+    /// How long the path would take at the cruising speed throughout.
+    cruise_s: f64,
+}
+
+impl Trajectory {
+    /// Through two or more `waypoints`, as fast as the joints allow, but cruising for at least `least_s`.
+    pub fn through(crane: &Crane, waypoints: Vec<Joints>, least_s: f64) -> Self {
+        let leg_s = |leg: &[Joints]| {
+            let (from, to, joints) = (leg[0].to_array(), leg[1].to_array(), crane.joints());
+            (0..5).map(|i| (to[i] - from[i]).abs() / joints[i].1.speed).fold(0.0, f64::max)
+        };
+        let slowest_s = waypoints.windows(2).map(leg_s).fold(0.0, f64::max);
+        Self { cruise_s: (slowest_s * (waypoints.len() - 1) as f64).max(least_s).max(RAMP_S), waypoints }
+    }
+
+    pub fn duration_s(&self) -> f64 {
+        self.cruise_s + RAMP_S
+    }
+
+    pub fn at(&self, time_s: f64) -> Joints {
+        // The way covered by a speed that rises as half a cosine wave. Braking is the same rise, taken away.
+        let covered = |time_s: f64| {
+            let ramp_s = time_s.clamp(0.0, RAMP_S);
+            (ramp_s - RAMP_S / PI * (PI * ramp_s / RAMP_S).sin()) / 2.0 + (time_s - RAMP_S).max(0.0)
+        };
+        let legs = self.waypoints.len() - 1;
+        let along = ((covered(time_s) - covered(time_s - self.cruise_s)) / self.cruise_s).clamp(0.0, 1.0) * legs as f64;
+        let leg = (along as usize).min(legs - 1);
+        let (from, to) = (self.waypoints[leg].to_array(), self.waypoints[leg + 1].to_array());
+        std::array::from_fn(|i| from[i] + (to[i] - from[i]) * (along - leg as f64)).into()
+    }
+}

@@ -1,0 +1,7 @@
+//! Log-pile clearing: the simulator, the crane, the policies and their training.
+
+pub mod crane;
+mod physics;
+pub mod pile;
+pub mod policy;
+pub mod rig;

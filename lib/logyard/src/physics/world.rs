@@ -1,0 +1,83 @@
+//! The rack and its logs as rapier bodies.
+//!
+//! A world lasts one cycle and is built from the logs' poses alone, so a scene file loses nothing.
+
+use billhook_site::Rack;
+use glam::Vec3;
+use rapier3d::prelude::*;
+
+use super::contact::RodContacts;
+use super::{Rod, t};
+use crate::pile::Log;
+
+pub(crate) const STEP_S: f32 = 1.0 / 60.0;
+/// Green softwood.
+const DENSITY_KG_PER_M3: f32 = 850.0;
+
+pub(crate) struct World {
+    pub(super) physics: PhysicsWorld,
+    logs: Vec<(RigidBodyHandle, Log)>,
+}
+
+impl World {
+    pub fn new(rack: &Rack, logs: &[Log]) -> Self {
+        let mut physics = PhysicsWorld { gravity: Vec3::NEG_Z * 9.81, ..PhysicsWorld::default() };
+        physics.narrow_phase = NarrowPhase::with_query_dispatcher(RodContacts);
+        let solver = &mut physics.integration_parameters;
+        solver.dt = STEP_S;
+        solver.max_ccd_substeps = 0;
+        solver.contact_clustering = false;
+        solver.contact_softness.natural_frequency = 60.0;
+        solver.static_contact_softness.natural_frequency = 120.0;
+        solver.normalized_allowed_linear_error = t!("SLOP", 0.001);
+        solver.normalized_contact_recycle_distance = t!("RECYCLE", 0.02);
+        solver.num_solver_iterations = t!("ITER", 4.0) as usize;
+        if t!("COULOMB", 0.0) > 0.0 {
+            solver.friction_model = FrictionModel::Coulomb;
+        }
+
+        let wood = |shape| ColliderBuilder::new(shape).friction(t!("MU", 0.48)).density(DENSITY_KG_PER_M3);
+        physics.insert_collider(wood(SharedShape::halfspace(Vec3::Z)).translation(Vec3::Z * rack.bed_z as f32), None);
+        for pole in &rack.poles {
+            physics.insert_collider(wood(SharedShape::new(Rod::pole(pole, rack.bed_z))), None);
+        }
+        let add = |log: &Log| {
+            let body = RigidBodyBuilder::dynamic()
+                .pose(Pose::from_parts(log.centre, log.rotation))
+                .angular_damping(t!("ADAMP", 0.5));
+            (physics.insert(body, wood(SharedShape::new(log.shape()))).0, *log)
+        };
+        let logs = logs.iter().map(add).collect();
+        Self { physics, logs }
+    }
+
+    pub fn step(&mut self) {
+        self.physics.step();
+    }
+
+    /// Steps until every log is asleep, or for `limit_s`.
+    pub fn settle(&mut self, limit_s: f32) {
+        for _ in 0..(limit_s / STEP_S) as u32 {
+            if self.logs.iter().all(|&(body, _)| self.physics.bodies[body].is_sleeping()) {
+                break;
+            }
+            self.step();
+        }
+    }
+
+    pub fn logs(&self) -> Vec<Log> {
+        let posed = |&(body, log): &(RigidBodyHandle, Log)| {
+            let pose = self.physics.bodies[body].position();
+            Log { centre: pose.translation, rotation: pose.rotation.normalize(), ..log }
+        };
+        self.logs.iter().map(posed).collect()
+    }
+
+    /// Takes out the logs that are marked, in the order of `logs`.
+    pub fn remove(&mut self, marks: &[bool]) {
+        let mut marks = marks.iter();
+        for (body, _) in self.logs.extract_if(.., |_| marks.next() == Some(&true)) {
+            self.physics.remove_body(body);
+        }
+    }
+}

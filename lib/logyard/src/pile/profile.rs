@@ -1,0 +1,48 @@
+//! The five outlines that a pile may have along its rack.
+
+use billhook_pipe::seed::Rng;
+use clap::ValueEnum;
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    Flat,
+    Mound,
+    DoubleMound,
+    Ramp,
+    Jagged,
+}
+
+impl Profile {
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no profile is hidden").get_name().to_owned()
+    }
+
+    /// Each profile in turn, so that any five episodes in a row hold all of them.
+    pub fn of_episode(episode: u64) -> Self {
+        let all = [Self::Mound, Self::DoubleMound, Self::Flat, Self::Ramp, Self::Jagged];
+        all[(episode % 5) as usize]
+    }
+
+    /// A random outline of this kind: the relative height at each place from 0 to 1 along the rack.
+    pub(super) fn outline(self, rng: &mut Rng) -> impl Fn(f32) -> f32 + use<> {
+        let mut draw = |low: f32, high: f32| rng.random_range(low..high);
+        // Each peak is its place, its half-width and its height.
+        let peaks = match self {
+            Self::Flat => vec![(0.5, f32::INFINITY, 1.0)],
+            Self::Mound => vec![(draw(0.35, 0.65), draw(0.45, 0.6), 1.0)],
+            Self::DoubleMound => {
+                [0.25, 0.75].map(|at| (at + draw(-0.05, 0.05), draw(0.28, 0.34), draw(0.8, 1.0))).to_vec()
+            }
+            Self::Ramp => vec![(draw(0.0, 1.0).round(), draw(1.0, 1.4), 1.0)],
+            Self::Jagged => {
+                (0..5).map(|peak| ((peak as f32 + draw(0.2, 0.8)) / 5.0, draw(0.2, 0.3), draw(0.5, 1.0))).collect()
+            }
+        };
+        move |place| {
+            peaks.iter().map(|(at, width, height)| height * (1.0 - (place - at).abs() / width)).fold(0.01, f32::max)
+        }
+    }
+}

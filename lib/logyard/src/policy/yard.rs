@@ -1,0 +1,53 @@
+//! What a policy may know besides the cloud: where targets are allowed.
+
+use anyhow::{Result, ensure};
+use billhook_cloud::Bounds;
+use billhook_pipe::record::{Grasp, fold_yaw};
+use billhook_site::{Pole, Site};
+use glam::DVec3;
+
+use super::Depth;
+use crate::crane::Plan;
+
+/// The lowest command is this far above the box's floor, unless a site says otherwise.
+const FLOOR_CLEARANCE_M: f64 = 0.1;
+
+#[derive(Clone, Copy)]
+pub struct Yard<'a> {
+    pub action_box: Bounds,
+    pub site: Option<&'a Site>,
+}
+
+impl<'a> Yard<'a> {
+    pub fn of(site: &'a Site) -> Self {
+        Self { action_box: site.rack.action_box, site: Some(site) }
+    }
+
+    pub(super) fn poles(&self) -> &'a [Pole] {
+        self.site.map_or(&[], |site| &site.rack.poles)
+    }
+
+    /// `z`, kept between the lowest allowed command and the box's top.
+    pub fn clamp_z(&self, z: f64) -> f64 {
+        let Bounds { min, max } = self.action_box;
+        let lowest = self.site.and_then(|site| site.rack.lowest_command).unwrap_or(min.z + FLOOR_CLEARANCE_M);
+        z.max(lowest).clamp(min.z, max.z)
+    }
+
+    pub fn check_inside(&self, grasp: &Grasp) -> Result<()> {
+        let target = DVec3::from(grasp.position);
+        ensure!(
+            self.action_box.contains(target),
+            "the target {target:.3} is outside the action box ({}); targets are in metres, in the crane's frame",
+            self.action_box.describe()
+        );
+        Ok(())
+    }
+
+    /// A grasp at `surface`, commanded `dz` higher, unless the site's crane can't reach it.
+    pub(super) fn grasp_at(&self, surface: DVec3, dz: f64, yaw: f64, score: Option<f64>) -> Option<Grasp> {
+        let position = [surface.x, surface.y, self.clamp_z(surface.z + dz)];
+        let grasp = Grasp { position, yaw: fold_yaw(yaw), z_raw: Some(surface.z - Depth::PAPER.log_radius), score };
+        self.site.is_none_or(|site| Plan::descent(&site.crane, &grasp).is_ok()).then_some(grasp)
+    }
+}

@@ -1,0 +1,80 @@
+//! A simulated trial's whole state, which is also the scene file's content.
+
+use anyhow::{Result, ensure};
+use billhook_cloud::Cloud;
+use billhook_pipe::record::Cycle;
+use billhook_pipe::{json, seed};
+use billhook_site::Site;
+use serde::{Deserialize, Serialize};
+
+use super::simulated::SimulatedCrane;
+use super::{Order, Trial};
+use crate::pile::{Log, Privileged, Profile, settled_pile};
+
+const VERSION: u32 = 1;
+const LOG_LIMIT: u16 = 5000;
+
+/// What kind of pile to make.
+#[derive(clap::Args, Clone, Copy, Debug)]
+pub struct PileRecipe {
+    /// Logs in a new pile
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..=i64::from(LOG_LIMIT)))]
+    pub logs: u16,
+    /// A new pile's outline [default: each in turn, by episode]
+    #[arg(long)]
+    pub profile: Option<Profile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene {
+    version: u32,
+    /// The site that the pile was laid in.
+    pub site: Site,
+    pub trial: Trial,
+    logs: Vec<Log>,
+}
+
+impl Scene {
+    pub fn new(site: &Site, recipe: PileRecipe, seed: u64, episode: u64) -> Result<Self> {
+        let profile = recipe.profile.unwrap_or(Profile::of_episode(episode));
+        let logs = settled_pile(site, recipe.logs.into(), profile, seed, episode)?;
+        let trial = Trial::new(seed, episode, Some(profile.name()), logs.len() as u64);
+        Ok(Self { version: VERSION, site: site.clone(), trial, logs })
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let scene: Self = json::parse_versioned(text, VERSION)?;
+        scene.site.check()?;
+        ensure!(scene.logs.len() <= LOG_LIMIT.into(), "logs: has over {LOG_LIMIT} logs");
+        for (index, log) in scene.logs.iter().enumerate() {
+            ensure!(log.is_plausible(), "logs[{index}]: its size, rotation or place is not a log's");
+        }
+        let expected = scene.trial.cycles().last().and_then(|cycle| cycle.remaining).unwrap_or(scene.trial.inventory);
+        ensure!(
+            scene.logs.len() as u64 == expected,
+            "logs: has {} logs, but its trial counts {expected}",
+            scene.logs.len()
+        );
+        Ok(scene)
+    }
+
+    pub fn privileged(&self) -> Privileged<'_> {
+        Privileged(&self.logs)
+    }
+
+    pub fn gaze(&mut self) -> Result<Cloud> {
+        let noise = self.camera_noise();
+        self.trial.gaze(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise))
+    }
+
+    pub fn grasp(&mut self, order: Order) -> Result<Cycle> {
+        let noise = self.camera_noise();
+        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise), order)
+    }
+
+    /// By cycle and not by gaze, so that an extra look changes no later result.
+    fn camera_noise(&self) -> seed::Rng {
+        seed::stream(self.trial.seed, "camera", &[self.trial.episode, self.trial.cycles().len() as u64])
+    }
+}

@@ -1,0 +1,144 @@
+//! The simulated crane. Physics runs from just before the grapple can touch anything until the pile is still again.
+
+use anyhow::{Context, Result};
+use billhook_cloud::Cloud;
+use billhook_pipe::seed::Rng;
+use billhook_site::Site;
+use glam::Vec3;
+
+use crate::crane::{Joints, Kinematics, Load, Machine, Trajectory};
+use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability, t};
+use crate::pile::{Log, View};
+
+/// Physics starts when the tines are this near to something.
+const APPROACH_M: f32 = 0.1;
+const HOLD_TIMEOUT_S: f32 = 2.0;
+const SETTLED_RAD_PER_S: f32 = 0.1;
+const TILT_WINDOW_S: f32 = 1.0;
+const SETTLE_LIMIT_S: f32 = 3.0;
+
+pub(super) struct SimulatedCrane<'a> {
+    site: &'a Site,
+    logs: &'a mut Vec<Log>,
+    camera_noise: Rng,
+    joints: Joints,
+    engaged: Option<(World, Grapple)>,
+    closing: bool,
+}
+
+impl<'a> SimulatedCrane<'a> {
+    pub fn new(site: &'a Site, logs: &'a mut Vec<Log>, camera_noise: Rng) -> Self {
+        Self { site, logs, camera_noise, joints: Kinematics(&site.crane).gaze_pose(), engaged: None, closing: false }
+    }
+
+    fn tip(&self) -> Vec3 {
+        Kinematics(&self.site.crane).tip(&self.joints).as_vec3()
+    }
+
+    /// Whether the open grapple is about to touch the bed, a pole or a log.
+    fn is_near_contact(&self, obstacles: &[Rod]) -> bool {
+        let (under, aside) = Grapple::EXTENT_M;
+        let origin = self.tip() - Vec3::Z * Kinematics(&self.site.crane).drop() as f32;
+        let lowest = origin.z - under - APPROACH_M;
+        let column = Rod { ends: [origin.with_z(lowest), origin], radii: [aside; 2] };
+        let mut high = obstacles.iter().take_while(|rod| rod.top() > lowest);
+        lowest < self.site.rack.bed_z as f32 || high.any(|rod| column.nearest(rod).gap() < 0.0)
+    }
+
+    fn engage(&mut self, velocity: Vec3) {
+        let mut world = World::new(&self.site.rack, self.logs);
+        let drop = Kinematics(&self.site.crane).drop() as f32;
+        let grapple = Grapple::hang(&mut world, self.tip(), self.joints.tong_axis() as f32, drop, velocity);
+        self.engaged = Some((world, grapple));
+    }
+
+    fn step(&mut self) -> Result<(&World, &Grapple)> {
+        let (tip, tong_axis) = (self.tip(), self.joints.tong_axis() as f32);
+        let (world, grapple) = self.engaged.as_mut().context("the tongs have not closed")?;
+        grapple.lead(world, tip, tong_axis);
+        if self.closing {
+            grapple.squeeze(world);
+        }
+        world.step();
+        crate::rig::debug(world, grapple);
+        Ok((world, grapple))
+    }
+
+    /// Waits for the load to stop swinging, then takes the grapple's tilt at each step of the window.
+    fn hold(&mut self) -> Result<Vec<f32>> {
+        let mut calm_steps = 0;
+        for _ in 0..steps(HOLD_TIMEOUT_S) {
+            let (world, grapple) = self.step()?;
+            // A pendulum is slow at each end of its swing, so the calm must last.
+            calm_steps = if grapple.swing_rad_per_s(world) < SETTLED_RAD_PER_S { calm_steps + 1 } else { 0 };
+            if calm_steps == steps(0.25) {
+                break;
+            }
+        }
+        let tilt = |(world, grapple): (&World, &Grapple)| {
+            (grapple.crane_from_head(world).rotation * Vec3::Z).z.clamp(-1.0, 1.0).acos()
+        };
+        (0..steps(TILT_WINDOW_S)).map(|_| self.step().map(tilt)).collect()
+    }
+}
+
+impl Machine for SimulatedCrane<'_> {
+    fn joints(&self) -> Joints {
+        self.joints
+    }
+
+    fn follow(&mut self, trajectory: &Trajectory) -> Result<()> {
+        let poles = self.site.rack.poles.iter().map(|pole| Rod::pole(pole, self.site.rack.bed_z));
+        let mut highest_first: Vec<Rod> = self.logs.iter().map(Log::body).chain(poles).collect();
+        highest_first.sort_by(|a, b| b.top().total_cmp(&a.top()));
+        for step in 1..=steps(trajectory.duration_s() as f32) + 1 {
+            let before = self.tip();
+            self.joints = trajectory.at(f64::from(step) * f64::from(STEP_S));
+            if self.engaged.is_some() {
+                self.step()?;
+            } else if self.is_near_contact(&highest_first) {
+                self.engage((self.tip() - before) / STEP_S);
+            }
+        }
+        Ok(())
+    }
+
+    fn capture(&mut self) -> Result<Cloud> {
+        Ok(View::new(self.site, self.logs).measured(&mut self.camera_noise))
+    }
+
+    fn close_tongs(&mut self) -> Result<()> {
+        if self.engaged.is_none() {
+            self.engage(Vec3::ZERO);
+        }
+        self.closing = true;
+        (0..steps(t!("CLOSE", 2.0))).try_for_each(|_| self.step().map(drop))
+    }
+
+    fn deposit(&mut self) -> Result<Load> {
+        let tilts_rad = self.hold()?;
+        let (mut world, grapple) = self.engaged.take().context("the tongs have not closed")?;
+        self.closing = false;
+        let (lifted, head) = (world.logs(), grapple.crane_from_head(&world));
+        let marks = held_logs(&lifted, &grapple.tines(&world), head.translation, self.site.rack.bed_z as f32);
+        let held: Vec<Log> = lifted.iter().zip(&marks).filter(|(_, held)| **held).map(|(log, _)| *log).collect();
+
+        world.remove(&marks);
+        grapple.remove(&mut world);
+        world.settle(SETTLE_LIMIT_S);
+        *self.logs = world.logs();
+        self.logs.retain(|log| self.site.rack.action_box.covers(log.centre.as_dvec3()));
+        Ok(Load {
+            held: Some(held.len() as u64),
+            deposited: Some(held.len() as u64),
+            knocked_off: Some((lifted.len() - held.len() - self.logs.len()) as u64),
+            remaining: Some(self.logs.len() as u64),
+            alignment: alignment(&held, head.rotation * Vec3::Y),
+            stability: (!held.is_empty()).then(|| stability(&tilts_rad)),
+        })
+    }
+}
+
+fn steps(duration_s: f32) -> u32 {
+    (duration_s / STEP_S).round() as u32
+}

@@ -1,0 +1,92 @@
+//! A user's program, kept alive to answer each request with one line.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+const ANSWER_LIMIT_BYTES: u64 = 1 << 20;
+/// How long a program gets to finish once its input has ended.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Coprocess {
+    child: Child,
+    requests: Option<Sender<Vec<u8>>>,
+    answers: Receiver<Vec<u8>>,
+}
+
+impl Coprocess {
+    /// Starts `command` under `sh`. Its standard error stays ours.
+    pub fn start(command: &str) -> Result<Self> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", command]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = shell.spawn().context("cannot start sh")?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let mut stdout = BufReader::new(child.stdout.take().expect("it is piped"));
+
+        // A thread each way, so that a program which stops reading or writing can't block us.
+        let (requests, to_send) = mpsc::channel::<Vec<u8>>();
+        thread::spawn(move || to_send.iter().try_for_each(|request| stdin.write_all(&request)));
+        let (received, answers) = mpsc::sync_channel(1);
+        thread::spawn(move || {
+            loop {
+                let mut line = Vec::new();
+                let read = stdout.by_ref().take(ANSWER_LIMIT_BYTES).read_until(b'\n', &mut line);
+                if !matches!(read, Ok(1..)) || received.send(line).is_err() {
+                    break;
+                }
+            }
+        });
+        Ok(Self { child, requests: Some(requests), answers })
+    }
+
+    pub fn ask(&mut self, request: Vec<u8>, patience: Duration) -> Result<Vec<u8>> {
+        // A program that has ended is noticed below, by its missing answer.
+        let _ = self.requests.as_ref().map(|requests| requests.send(request));
+        match self.answers.recv_timeout(patience) {
+            Ok(line) => Ok(line),
+            Err(RecvTimeoutError::Timeout) => {
+                bail!("gave no answer in {patience:?}; it must print and flush one line for each request")
+            }
+            Err(RecvTimeoutError::Disconnected) => bail!("ended without answering ({})", self.end()?),
+        }
+    }
+
+    fn end(&mut self) -> std::io::Result<std::process::ExitStatus> {
+        self.requests = None;
+        let asked = Instant::now();
+        while self.child.try_wait()?.is_none() && asked.elapsed() < GRACE {
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.child.kill()?;
+        self.child.wait()
+    }
+}
+
+impl Drop for Coprocess {
+    fn drop(&mut self) {
+        let _ = self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_process_answers_every_request() {
+        let mut counter = Coprocess::start(r#"n=0; while read -r word; do n=$((n+1)); echo "$n $word"; done"#).unwrap();
+        assert_eq!(counter.ask(b"a\n".into(), Duration::from_secs(60)).unwrap(), b"1 a\n");
+        assert_eq!(counter.ask(b"b\n".into(), Duration::from_secs(60)).unwrap(), b"2 b\n");
+    }
+
+    #[test]
+    fn silence_and_death_are_told_apart() {
+        let fault = |command, patience| Coprocess::start(command).unwrap().ask(vec![0; 1 << 20], patience).unwrap_err();
+        assert!(fault("cat >/dev/null; :", Duration::from_millis(50)).to_string().contains("no answer in 50ms"));
+        assert!(fault("exit 7", Duration::from_secs(60)).to_string().contains("exit status: 7"));
+    }
+}

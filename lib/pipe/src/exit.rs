@@ -1,0 +1,59 @@
+//! Exit statuses and messages.
+
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// How a run that did not fail ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// No input gave a result, or the trial is over.
+    Nothing,
+}
+
+impl Outcome {
+    pub fn done_if(done: bool) -> Self {
+        if done { Self::Done } else { Self::Nothing }
+    }
+}
+
+#[derive(Debug)]
+struct Usage(String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// An error in how the tool was called, rather than in its data.
+pub fn usage(message: impl Display) -> anyhow::Error {
+    Usage(message.to_string()).into()
+}
+
+/// Says something on standard error. Unlike `eprintln!`, it survives a closed stream.
+pub fn note(message: impl Display) {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let tool = program.file_name().unwrap_or_default().to_string_lossy();
+    // One write, so that the tools of a pipeline don't interleave.
+    let _ = io::stderr().write_all(format!("{tool}: {message}\n").as_bytes());
+}
+
+/// Reports an error, and gives the status: 0 done, 1 failed, 2 bad usage, 3 nothing to do.
+pub fn exit(result: anyhow::Result<Outcome>) -> ExitCode {
+    let closed = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    };
+    ExitCode::from(match result {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Nothing) => 3,
+        Err(error) if error.chain().any(closed) => 0,
+        Err(error) => {
+            note(format_args!("{error:#}"));
+            if error.is::<Usage>() { 2 } else { 1 }
+        }
+    })
+}

@@ -1,0 +1,77 @@
+//! Files and standard input, behind one type.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::usage;
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// A named stream that holds at least one byte.
+pub struct Input {
+    pub name: String,
+    pub reader: BufReader<Box<dyn Read + Send>>,
+    /// Whether reading can wait for a writer, as on a pipe.
+    pub live: bool,
+}
+
+impl Input {
+    /// Opens `path`, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (name, file) = if path == Path::new("-") {
+            if io::stdin().is_terminal() {
+                return Err(usage("standard input is a terminal; name a file, or pipe data in"));
+            }
+            ("standard input".to_owned(), io::stdin().as_fd().try_clone_to_owned().map(File::from))
+        } else {
+            (path.display().to_string(), File::open(path))
+        };
+        let file = file.with_context(|| name.clone())?;
+        let live = !file.metadata().with_context(|| name.clone())?.is_file();
+        Self::new(name, Box::new(file), live)
+    }
+
+    /// Opens each of `paths` in turn, or standard input when there are none.
+    pub fn each(paths: &[PathBuf]) -> impl Iterator<Item = Result<Self>> {
+        let stdin = paths.is_empty().then_some(Path::new("-"));
+        paths.iter().map(PathBuf::as_path).chain(stdin).map(Self::open)
+    }
+
+    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        Self::new(name.to_owned(), Box::new(Cursor::new(bytes.into())), false)
+    }
+
+    fn new(name: String, source: Box<dyn Read + Send>, live: bool) -> Result<Self> {
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, source);
+        let empty = reader.fill_buf().with_context(|| name.clone())?.is_empty();
+        ensure!(!empty, "{name}: is empty (0 bytes); check the step that should have written it");
+        Ok(Self { name, reader, live })
+    }
+
+    /// The rest of the stream, refused if it is longer than `limit_bytes`.
+    pub fn bytes(self, limit_bytes: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.reader.take(limit_bytes as u64 + 1).read_to_end(&mut bytes).with_context(|| self.name.clone())?;
+        ensure!(
+            bytes.len() <= limit_bytes,
+            "{}: is over the limit of {limit_bytes} bytes; is it the right file?",
+            self.name
+        );
+        Ok(bytes)
+    }
+
+    /// The rest of the stream as text, likewise.
+    pub fn text(self, limit_bytes: usize) -> Result<String> {
+        let name = self.name.clone();
+        io::read_to_string(decoded(&self.bytes(limit_bytes)?[..])).with_context(|| format!("{name}: is not UTF-8 text"))
+    }
+}
+
+/// UTF-8 from UTF-8, or from the encoding that a byte-order mark names.
+pub(crate) fn decoded<R: Read>(bytes: R) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}

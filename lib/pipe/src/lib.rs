@@ -1,0 +1,18 @@
+//! The conventions that every tool shares: exit statuses, streams, records, seeds and the episode loop.
+
+mod coprocess;
+mod episodes;
+mod exit;
+mod input;
+pub mod json;
+mod output;
+mod progress;
+pub mod record;
+pub mod seed;
+
+pub use coprocess::Coprocess;
+pub use episodes::{Shard, Threads, run_episodes};
+pub use exit::{Outcome, exit, note, usage};
+pub use input::Input;
+pub use output::{AtomicFile, Output};
+pub use progress::progress;

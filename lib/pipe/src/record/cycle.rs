@@ -1,0 +1,77 @@
+//! The cycle record: what one grasp achieved.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+
+/// Far above any rack, and low enough that sums can't overflow.
+const COUNT_LIMIT: u64 = 1_000_000_000;
+
+/// `None` is a value that was not measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cycle {
+    pub policy: String,
+    /// The seed that the policy was trained with.
+    pub run: Option<u64>,
+    pub seed: Option<u64>,
+    pub episode: u64,
+    pub profile: Option<String>,
+    /// From 1.
+    pub cycle: u64,
+    /// Logs in the rack at the episode's start.
+    pub inventory: u64,
+    pub x: Option<f64>,
+    pub y: Option<f64>,
+    pub z: Option<f64>,
+    pub yaw: Option<f64>,
+    pub held: Option<u64>,
+    pub deposited: Option<u64>,
+    pub knocked_off: Option<u64>,
+    pub remaining: Option<u64>,
+    pub alignment: Option<f64>,
+    pub stability: Option<f64>,
+}
+
+impl Cycle {
+    pub const COLUMNS: &[&str] = &["policy", "episode", "cycle", "inventory", "deposited"];
+
+    pub fn from_record(record: &Record) -> Result<Self> {
+        let place = || record.place();
+        ensure!(record.has("deposited"), "{}: has no field deposited; is it a cycle record?", place());
+        let logs = |record: &Record, name: &str| match record.count(name)? {
+            Some(count) if count > COUNT_LIMIT => Err(record.fault(name, "over the limit of a thousand million")),
+            count => Ok(count),
+        };
+        let positive = |name| match record.required(name, logs)? {
+            0 => Err(record.fault(name, "but must be 1 or more")),
+            count => Ok(count),
+        };
+        let score = |name| match record.number(name)? {
+            Some(score) if !(0.0..=1.0).contains(&score) => Err(record.fault(name, "outside 0 to 1")),
+            score => Ok(score),
+        };
+        Ok(Self {
+            policy: record
+                .text("policy")
+                .with_context(|| format!("{}: policy has no value, and needs one", place()))?,
+            run: record.count("run")?,
+            seed: record.count("seed")?,
+            episode: record.required("episode", Record::count)?,
+            profile: record.text("profile"),
+            cycle: positive("cycle")?,
+            inventory: positive("inventory")?,
+            x: record.number("x")?,
+            y: record.number("y")?,
+            z: record.number("z")?,
+            yaw: record.number("yaw")?,
+            held: logs(record, "held")?,
+            deposited: logs(record, "deposited")?,
+            knocked_off: logs(record, "knocked_off")?,
+            remaining: logs(record, "remaining")?,
+            alignment: score("alignment")?,
+            stability: score("stability")?,
+        })
+    }
+}

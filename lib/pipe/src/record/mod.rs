@@ -1,0 +1,140 @@
+//! Flat records, as JSON Lines or CSV.
+
+mod cycle;
+mod read;
+mod table;
+mod target;
+mod write;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+pub use cycle::Cycle;
+pub use read::RecordReader;
+use serde::Serialize;
+use serde_json::{Map, Value};
+pub use target::{Choice, Grasp, Target, fold_yaw};
+pub use write::{Format, RecordWriter};
+
+/// How a stream spells its records, so that a filter can answer in kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Json,
+    Csv { separator: u8, decimal_comma: bool },
+}
+
+/// One record as it was read. Names match in any letter case, and a CSV cell stays text until it is asked for.
+#[derive(Clone, Debug)]
+pub struct Record {
+    fields: Map<String, Value>,
+    dialect: Dialect,
+    source: Arc<str>,
+    line: u64,
+}
+
+impl Serialize for Record {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fields.serialize(serializer)
+    }
+}
+
+impl Record {
+    /// `file:line`, for messages.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source, self.line)
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Whether the field is there, even as null.
+    pub fn has(&self, name: &str) -> bool {
+        self.entry(name).is_some()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        let key = self.entry(name).map_or(name, |(key, _)| key).to_owned();
+        self.fields.insert(key, value.into());
+    }
+
+    /// The field as text, or `None` where it is missing, null or blank.
+    pub fn text(&self, name: &str) -> Option<String> {
+        match self.entry(name)?.1 {
+            Value::Null => None,
+            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            other => Some(other.to_string()),
+        }
+    }
+
+    /// The field as a finite number, or `None` where it was not measured.
+    pub fn number(&self, name: &str) -> Result<Option<f64>> {
+        if let Some((_, Value::Number(number))) = self.entry(name) {
+            return Ok(number.as_f64());
+        }
+        let Some(text) = self.measured(name) else { return Ok(None) };
+        let comma_is_decimal = matches!(self.dialect, Dialect::Csv { separator: b';', .. });
+        if !comma_is_decimal && may_be_thousands(&text, ',') {
+            return Err(self.fault(name, "which could be thousands or a decimal; write it with a decimal point"));
+        }
+        let number = text.replacen(',', ".", 1).replacen('\u{2212}', "-", 1).parse::<f64>().ok();
+        number.filter(|number| number.is_finite()).map(Some).ok_or_else(|| self.fault(name, "not a finite number"))
+    }
+
+    /// The field as a whole number from zero up.
+    pub fn count(&self, name: &str) -> Result<Option<u64>> {
+        if let Some(count) = self.entry(name).and_then(|(_, value)| value.as_u64()) {
+            return Ok(Some(count));
+        }
+        let Some(text) = self.measured(name) else { return Ok(None) };
+        if let Ok(count) = text.parse() {
+            return Ok(Some(count));
+        }
+        if may_be_thousands(&text, ',') || may_be_thousands(&text, '.') {
+            return Err(self.fault(name, "which could be thousands or a decimal; write it as plain digits"));
+        }
+        let whole = self.number(name)?.filter(|number| (0.0..1e15).contains(number) && number.fract() == 0.0);
+        whole.map(|number| Some(number as u64)).ok_or_else(|| self.fault(name, "not a whole number from 0 up"))
+    }
+
+    /// A field that must have a value, read by `get` (such as `Record::number`).
+    pub fn required<T>(&self, name: &str, get: impl Fn(&Self, &str) -> Result<Option<T>>) -> Result<T> {
+        get(self, name)?.with_context(|| format!("{}: {name} has no value, and needs one", self.place()))
+    }
+
+    /// An error of the form `file:line: name is VALUE, complaint`.
+    pub fn fault(&self, name: &str, complaint: &str) -> anyhow::Error {
+        anyhow!("{}: {name} is {:?}, {complaint}", self.place(), self.text(name).unwrap_or_default())
+    }
+
+    fn entry(&self, name: &str) -> Option<(&String, &Value)> {
+        self.fields.iter().find(|(key, _)| same_name(key, name))
+    }
+
+    fn measured(&self, name: &str) -> Option<String> {
+        self.text(name).filter(|text| !["null", "na", "n/a"].iter().any(|blank| text.eq_ignore_ascii_case(blank)))
+    }
+}
+
+/// Whether two field names are one, letter case and word separators aside.
+fn same_name(a: &str, b: &str) -> bool {
+    let (a, b) = (a.trim_ascii(), b.trim_ascii());
+    let plain = |byte: u8| if matches!(byte, b' ' | b'-') { b'_' } else { byte.to_ascii_lowercase() };
+    a.len() == b.len() && a.bytes().map(plain).eq(b.bytes().map(plain))
+}
+
+/// Whether `text` looks like `1,234`, with `mark` for the comma.
+fn may_be_thousands(text: &str, mark: char) -> bool {
+    text.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(head, tail)| {
+        let digits = head.bytes().chain(tail.bytes()).all(|byte| byte.is_ascii_digit());
+        digits && (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3
+    })
+}
+
+/// Whether a spreadsheet would run this cell as a formula.
+fn is_formula(cell: &str) -> bool {
+    cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.trim().replacen(',', ".", 1).parse::<f64>().is_err()
+}
+
+#[cfg(test)]
+mod tests;

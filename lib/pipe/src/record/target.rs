@@ -1,0 +1,78 @@
+//! The target record: where a policy wants the grapple, or why nowhere.
+
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Record;
+
+/// A grasp in the crane's frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grasp {
+    pub position: [f64; 3],
+    /// The logs' axis, from +x towards +y, in (-π/2, π/2].
+    pub yaw: f64,
+    /// The centre height of the log at the chosen surface point.
+    pub z_raw: Option<f64>,
+    pub score: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Grasp(Grasp),
+    None { reason: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The gaze that it answers. An operator's own target has none.
+    pub id: Option<String>,
+    pub policy: Option<String>,
+    pub choice: Choice,
+}
+
+/// The same axis as `yaw`, in (-π/2, π/2]. An angle that is already there is not rounded.
+pub fn fold_yaw(yaw: f64) -> f64 {
+    yaw - PI * ((yaw - FRAC_PI_2) / PI).ceil()
+}
+
+impl Target {
+    pub const COLUMNS: &[&str] = &["x", "y", "z", "yaw"];
+
+    pub fn from_record(record: &Record) -> Result<Self> {
+        let choice = match record.text("status").map(|status| status.to_lowercase()).as_deref() {
+            Some("none") => Choice::None { reason: record.text("reason").unwrap_or("no reason given".into()) },
+            Some("ok") | None => {
+                let number = |name| record.required(name, Record::number);
+                let (position, yaw) = ([number("x")?, number("y")?, number("z")?], number("yaw")?);
+                if yaw.abs() > TAU {
+                    return Err(record.fault("yaw", "outside ±6.28 rad; if that is degrees, convert it"));
+                }
+                let (z_raw, score) = (record.number("z_raw")?, record.number("score")?);
+                Choice::Grasp(Grasp { position, yaw: fold_yaw(yaw), z_raw, score })
+            }
+            Some(_) => return Err(record.fault("status", "neither ok nor none")),
+        };
+        Ok(Self { id: record.text("id"), policy: record.text("policy"), choice })
+    }
+}
+
+impl Serialize for Target {
+    /// Every field is always written, so that all rows fit one CSV header.
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (status, grasp, reason) = match &self.choice {
+            Choice::Grasp(grasp) => ("ok", Some(grasp), None),
+            Choice::None { reason } => ("none", None, Some(reason)),
+        };
+        let [x, y, z] = [0, 1, 2].map(|axis| grasp.map(|grasp| grasp.position[axis]));
+        serde_json::json!({
+            "id": self.id, "status": status, "x": x, "y": y, "z": z,
+            "yaw": grasp.map(|grasp| grasp.yaw),
+            "z_raw": grasp.and_then(|grasp| grasp.z_raw),
+            "score": grasp.and_then(|grasp| grasp.score),
+            "policy": self.policy, "reason": reason,
+        })
+        .serialize(serializer)
+    }
+}

@@ -1,0 +1,80 @@
+//! Writes records, each one flushed so that a pipe's reader has it at once.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Dialect, is_formula, same_name};
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    #[value(alias = "jsonl")]
+    Json,
+    Csv,
+}
+
+impl From<Format> for Dialect {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Json => Self::Json,
+            Format::Csv => Self::Csv { separator: b',', decimal_comma: false },
+        }
+    }
+}
+
+pub struct RecordWriter<W> {
+    out: W,
+    dialect: Dialect,
+    /// The CSV header, which the first record sets.
+    columns: Vec<String>,
+}
+
+impl<W: Write> RecordWriter<W> {
+    pub fn new(out: W, dialect: impl Into<Dialect>) -> Self {
+        Self { out, dialect: dialect.into(), columns: Vec::new() }
+    }
+
+    pub fn write(&mut self, record: &impl Serialize) -> Result<()> {
+        let bytes = match self.dialect {
+            Dialect::Json => (serde_json::to_string(record)? + "\n").into_bytes(),
+            Dialect::Csv { separator, decimal_comma } => self.csv(record, separator, decimal_comma)?,
+        };
+        self.out.write_all(&bytes)?;
+        Ok(self.out.flush()?)
+    }
+
+    pub fn into_inner(self) -> W {
+        self.out
+    }
+
+    fn csv(&mut self, record: &impl Serialize, separator: u8, decimal_comma: bool) -> Result<Vec<u8>> {
+        let Value::Object(fields) = serde_json::to_value(record)? else { bail!("a record must have named fields") };
+        let mut rows = csv::WriterBuilder::new().delimiter(separator).buffer_capacity(512).from_writer(Vec::new());
+        if self.columns.is_empty() {
+            self.columns = fields.keys().cloned().collect();
+            rows.write_record(self.columns.iter().map(|name| guarded(name)))?;
+        }
+        let mut cells = vec![String::new(); self.columns.len()];
+        for (name, value) in &fields {
+            let Some(column) = self.columns.iter().position(|column| same_name(column, name)) else {
+                bail!("a record has the field {name:?}, which the CSV header written so far lacks; use --format json");
+            };
+            cells[column] = match value {
+                Value::Null => String::new(),
+                Value::String(text) => guarded(text),
+                Value::Number(number) if decimal_comma => number.to_string().replace('.', ","),
+                other => other.to_string(),
+            };
+        }
+        rows.write_record(cells)?;
+        Ok(rows.into_inner()?)
+    }
+}
+
+/// A leading apostrophe keeps a spreadsheet from running the text. Our reader takes it off again.
+fn guarded(text: &str) -> String {
+    if is_formula(text) { format!("'{text}") } else { text.to_owned() }
+}

@@ -1,0 +1,108 @@
+//! What a site must satisfy beyond its types. The limits also catch millimetres and degrees.
+
+use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
+
+use anyhow::{Result, ensure};
+
+use crate::Site;
+
+/// No part of an installation is this far from the crane.
+const YARD_M: RangeInclusive<f64> = -100.0..=100.0;
+const POLE_LIMIT: usize = 200;
+const PIXEL_LIMIT: u32 = 50_000_000;
+
+impl Site {
+    /// An error names the first field that is wrong.
+    pub fn check(&self) -> Result<()> {
+        self.check_rack()?;
+        self.check_camera()?;
+        self.check_crane()
+    }
+
+    fn check_rack(&self) -> Result<()> {
+        let (rack, action_box) = (&self.rack, self.rack.action_box);
+        <[f64; 6]>::from(action_box).into_iter().try_for_each(|number| within("rack.box", number, YARD_M))?;
+        within("rack.box's shortest side", action_box.size().min_element(), 0.2..=200.0)?;
+        let heights = action_box.min.z..=action_box.max.z;
+        rack.lowest_command.map_or(Ok(()), |z| within("rack.lowest_command", z, heights))?;
+        within("rack.bed_z", rack.bed_z, action_box.min.z - 0.5..=action_box.max.z)?;
+        ensure!(rack.poles.len() <= POLE_LIMIT, "rack.poles: has over {POLE_LIMIT} poles");
+        for (index, pole) in rack.poles.iter().enumerate() {
+            let field = |name| format!("rack.poles[{index}].{name}");
+            within(&field("x"), pole.x, YARD_M)?;
+            within(&field("y"), pole.y, YARD_M)?;
+            within(&field("radius"), pole.radius, 0.005..=1.0)?;
+            within(&field("top_z"), pole.top_z, rack.bed_z + 0.05..=rack.bed_z + 20.0)?;
+        }
+        within("crop.margin", self.crop.margin, 0.0..=100.0)
+    }
+
+    fn check_camera(&self) -> Result<()> {
+        let (camera, pinhole) = (&self.camera, self.camera.pinhole);
+        ensure!(
+            camera.crane_from_camera.is_rigid(),
+            "camera.crane_from_camera: must only turn and shift; a change of unit goes in camera.scale"
+        );
+        within("camera.crane_from_camera's shift", camera.crane_from_camera.0.translation.length(), YARD_M)?;
+        within("camera.scale", camera.scale, 1e-6..=1e3)?;
+        within("camera.max_depth", camera.max_depth, 0.1..=200.0)?;
+        within("camera.noise_per_m", camera.noise_per_m, 0.0..=0.1)?;
+        let pixels = f64::from(pinhole.width) * f64::from(pinhole.height);
+        within("camera.pinhole's width times height", pixels, 1.0..=PIXEL_LIMIT.into())?;
+        within("camera.pinhole.fx", pinhole.fx, 1.0..=1e6)?;
+        within("camera.pinhole.fy", pinhole.fy, 1.0..=1e6)
+    }
+
+    fn check_crane(&self) -> Result<()> {
+        let crane = &self.crane;
+        for (name, joint) in crane.joints() {
+            let (field, travel) = (|part| format!("crane.{name}.{part}"), if name == "telescope" { 20.0 } else { TAU });
+            within(&field("min"), joint.min, -travel..=travel)?;
+            within(&field("max"), joint.max, joint.min..=travel)?;
+            within(&field("gaze"), joint.gaze, joint.min..=joint.max)?;
+            within(&field("speed"), joint.speed, 0.01..=3.0)?;
+        }
+        for (field, length, least) in [
+            ("crane.mast_z's size", crane.mast_z.abs(), 0.0),
+            ("crane.boom_origin's length", crane.boom_origin.length(), 0.0),
+            ("crane.stick_origin's length", crane.stick_origin.length(), 0.1),
+            ("crane.telescope_origin's length", crane.telescope_origin.length(), 0.0),
+            ("crane.hanger_origin's length", crane.hanger_origin.length(), 0.1),
+            ("crane.hanger_length", crane.hanger_length, 0.0),
+            ("crane.fork_length", crane.fork_length, 0.0),
+            ("crane.standoff", crane.standoff, 0.0),
+            ("crane.hover", crane.hover, crane.standoff + 0.5),
+        ] {
+            within(field, length, least..=30.0)?;
+        }
+        within("crane.telescope_axis's length", crane.telescope_axis.length(), 0.999..=1.001)
+    }
+}
+
+fn within(field: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
+    let (low, high) = (range.start(), range.end());
+    ensure!(range.contains(&value), "{field}: is {value}, outside {low:.3} to {high:.3}; units are metres and radians");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broken_site_names_its_field() {
+        for (good, bad, expected) in [
+            ("\"bed_z\"", "\"bedz\"", "rack.bedz: unknown field"),
+            ("-5.364, -1.684", "-2.0, -1.684", "rack.box: x0 is above x1"),
+            ("\"max\": 1.745", "\"max\": 100", "crane.slew.max: is 100"),
+            ("0.277731", "0.9", "camera.crane_from_camera: must only turn"),
+            ("\"fx\": 186.725", "\"fx\": \"wide\"", "camera.pinhole.fx: invalid type"),
+            ("\"version\": 1", "\"version\": 2", "has format version 2"),
+        ] {
+            let message =
+                format!("{:#}", Site::parse(&include_str!("../testbed.json").replace(good, bad)).unwrap_err());
+            assert!(message.starts_with(expected), "{message}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Which crop a cloud gets: the user's flags first, then the site's settings.
+
+use anyhow::{Result, bail};
+use billhook_cloud::{Bounds, Crop, Frame, Method, Sampling, Transform};
+
+use crate::Site;
+
+/// What a user asked for. `None` leaves the choice to the site, if there is one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CropFlags {
+    pub frame: Option<Frame>,
+    pub scale: Option<f64>,
+    pub transform: Option<Transform>,
+    pub action_box: Option<Bounds>,
+    pub margin: Option<f64>,
+    pub points: Option<usize>,
+    pub method: Method,
+    pub seed: u64,
+}
+
+impl CropFlags {
+    /// The crop for a cloud whose header is `marked` with a frame, or not.
+    pub fn crop(&self, site: Option<&Site>, marked: Option<Frame>) -> Result<Crop> {
+        if let (Some(marked), Some(given)) = (marked, self.frame)
+            && marked != given
+        {
+            bail!("is marked `frame {}`, but --frame says {}; drop the flag", marked.name(), given.name());
+        }
+        let frame = marked.or(self.frame);
+        if site.is_some() && frame.is_none() && self.transform.is_none() {
+            bail!(
+                "has no `frame` comment, so the site can't place it; give --frame camera, --frame crane or --transform"
+            );
+        }
+        let camera = site.filter(|_| frame == Some(Frame::Camera)).map(|site| &site.camera);
+        let points = self.points.or(site.map(|site| site.crop.points)).unwrap_or(0);
+        Ok(Crop {
+            scale: self.scale.or(camera.map(|camera| camera.scale)).unwrap_or(1.0),
+            crane_from_input: self
+                .transform
+                .or(camera.map(|camera| camera.crane_from_camera))
+                .map(|transform| transform.0),
+            action_box: self.action_box.or(site.map(|site| site.rack.action_box)),
+            margin: self.margin.or(site.map(|site| site.crop.margin)).unwrap_or(0.0),
+            sampling: Sampling { points, method: self.method, seed: self.seed },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_site_moves_only_camera_clouds_and_never_guesses() {
+        let site = Site::testbed();
+        let moves = |frame, marked| {
+            CropFlags { frame, ..CropFlags::default() }
+                .crop(Some(&site), marked)
+                .ok()
+                .map(|crop| crop.crane_from_input.is_some())
+        };
+        let (camera, crane) = (Some(Frame::Camera), Some(Frame::Crane));
+        assert_eq!([moves(None, camera), moves(camera, None)], [Some(true); 2]);
+        assert_eq!([moves(None, crane), moves(crane, None)], [Some(false); 2]);
+        assert_eq!([moves(None, None), moves(camera, crane)], [None; 2]);
+
+        let unsited = CropFlags::default().crop(None, camera).unwrap();
+        assert!(unsited.crane_from_input.is_none() && unsited.action_box.is_none() && unsited.sampling.points == 0);
+    }
+}

@@ -1,0 +1,149 @@
+//! The site file: one installation's rack, camera and crane, as plain data. docs/site.md describes each field.
+
+mod check;
+mod crop;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use billhook_cloud::{Bounds, Pinhole, Transform};
+use billhook_pipe::{Input, json};
+pub use crop::CropFlags;
+use glam::DVec2;
+use serde::{Deserialize, Serialize};
+
+const VERSION: u32 = 1;
+const LIMIT_BYTES: usize = 1 << 20;
+
+/// Lengths are in metres, angles in radians, and places in the crane's frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Site {
+    version: u32,
+    pub rack: Rack,
+    #[serde(default)]
+    pub crop: Window,
+    pub camera: Camera,
+    pub crane: Crane,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rack {
+    /// Where targets may lie.
+    #[serde(rename = "box")]
+    pub action_box: Bounds,
+    /// The lowest `z` that a target may have.
+    pub lowest_command: Option<f64>,
+    pub bed_z: f64,
+    #[serde(default)]
+    pub poles: Vec<Pole>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pole {
+    pub x: f64,
+    pub y: f64,
+    pub radius: f64,
+    pub top_z: f64,
+}
+
+/// What a policy is shown: so many points, from the action box and a margin around it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Window {
+    pub margin: f64,
+    pub points: usize,
+}
+
+impl Window {
+    pub const PAPER: Self = Self { margin: 0.5, points: 2048 };
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self::PAPER
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Camera {
+    /// At the gaze pose, from optical axes.
+    pub crane_from_camera: Transform,
+    /// Metres per unit of the camera's clouds.
+    pub scale: f64,
+    pub pinhole: Pinhole,
+    pub max_depth: f64,
+    /// A range `r` has a standard deviation of this times `r²`.
+    pub noise_per_m: f64,
+}
+
+/// The arm lies in a plane that slews. Each origin is (out, up) in the link before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Crane {
+    pub mast_z: f64,
+    pub boom_origin: DVec2,
+    pub stick_origin: DVec2,
+    pub telescope_origin: DVec2,
+    pub telescope_axis: DVec2,
+    pub hanger_origin: DVec2,
+    pub hanger_length: f64,
+    pub fork_length: f64,
+    pub slew: Joint,
+    pub boom: Joint,
+    pub stick: Joint,
+    pub telescope: Joint,
+    pub yaw: Joint,
+    /// The grapple origin's height over a target, before the descent and after the lift.
+    pub hover: f64,
+    /// The same while the tongs close.
+    pub standoff: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Joint {
+    pub min: f64,
+    pub max: f64,
+    pub speed: f64,
+    /// Where it stands while the camera looks.
+    pub gaze: f64,
+}
+
+impl Crane {
+    /// The driven joints and their names, from the base outwards.
+    pub fn joints(&self) -> [(&'static str, Joint); 5] {
+        [
+            ("slew", self.slew),
+            ("boom", self.boom),
+            ("stick", self.stick),
+            ("telescope", self.telescope),
+            ("yaw", self.yaw),
+        ]
+    }
+}
+
+impl Site {
+    /// The paper's crane and rack, as simulated.
+    pub fn testbed() -> Self {
+        Self::parse(include_str!("../testbed.json")).expect("the built-in site is valid")
+    }
+
+    /// Reads a site file, or gives the built-in site for `testbed`.
+    pub fn load(name: &Path) -> Result<Self> {
+        if name == Path::new("testbed") {
+            return Ok(Self::testbed());
+        }
+        let text = Input::open(name).and_then(|input| input.text(LIMIT_BYTES)).context("site")?;
+        Self::parse(&text).with_context(|| format!("site {}", name.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let site: Self = json::parse_versioned(text, VERSION)?;
+        site.check()?;
+        Ok(site)
+    }
+}
