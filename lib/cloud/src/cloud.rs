@@ -62,6 +62,10 @@ impl Cloud {
         &self.points
     }
 
+    pub fn points_mut(&mut self) -> &mut [DVec3] {
+        &mut self.points
+    }
+
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }

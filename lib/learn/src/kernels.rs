@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayView2};
 /// Row-major, with a row per sample.
 pub type Matrix = Array2<f32>;
 
-/// Gives `matrix` a new shape and arbitrary values, reusing its memory.
+/// Gives `matrix` a new shape, reusing its memory. Values stay in row-major order, and new ones are zero.
 pub fn resize(matrix: &mut Matrix, rows: usize, columns: usize) {
     let (mut values, _) = std::mem::take(matrix).into_raw_vec_and_offset();
     values.resize(rows * columns, 0.0);

@@ -67,15 +67,19 @@ impl Linear {
         kernels::bias_elu(y, bias);
     }
 
-    /// Takes `dy` back to `dx`, where `x` is an ELU's output and `dx` is the gradient before that ELU.
-    ///
-    /// Returns the gradients of the weight and the bias, for `accumulate`.
-    pub fn backward_through_elu(&self, x: &Matrix, dy: &Matrix, dx: &mut Matrix) -> [Matrix; 2] {
+    /// Takes `dy` back to `dx`. Returns the gradients of the weight and the bias, for `accumulate`.
+    pub fn backward(&self, x: &Matrix, dy: &Matrix, dx: &mut Matrix) -> [Matrix; 2] {
         product(dy.view(), self.weight.value.t(), dx);
-        kernels::elu_backward(dx, x);
         let mut weight = Matrix::default((0, 0));
         product(x.t(), dy.view(), &mut weight);
         [weight, row(&column_sums(dy)).to_owned()]
+    }
+
+    /// The same where `x` is an ELU's output, and `dx` is wanted before that ELU.
+    pub fn backward_through_elu(&self, x: &Matrix, dy: &Matrix, dx: &mut Matrix) -> [Matrix; 2] {
+        let gradients = self.backward(x, dy, dx);
+        kernels::elu_backward(dx, x);
+        gradients
     }
 
     pub fn accumulate(&mut self, [weight, bias]: &[Matrix; 2]) {

@@ -5,3 +5,5 @@ mod physics;
 pub mod pile;
 pub mod policy;
 pub mod rig;
+pub mod rollout;
+pub mod train;

@@ -32,6 +32,11 @@ pub struct Shard {
 
 impl Shard {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// What to add to a file's name, so that shards can share a folder.
+    pub fn suffix(self) -> String {
+        if self.count == 1 { String::new() } else { format!("-{}-of-{}", self.index, self.count) }
+    }
 }
 
 impl FromStr for Shard {

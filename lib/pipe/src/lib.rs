@@ -3,6 +3,7 @@
 mod coprocess;
 mod episodes;
 mod exit;
+mod flags;
 mod input;
 pub mod json;
 mod output;
@@ -13,6 +14,7 @@ pub mod seed;
 pub use coprocess::Coprocess;
 pub use episodes::{Shard, Threads, run_episodes};
 pub use exit::{Outcome, exit, note, usage};
+pub use flags::{finite, not_negative, positive};
 pub use input::Input;
 pub use output::{AtomicFile, Output};
 pub use progress::progress;

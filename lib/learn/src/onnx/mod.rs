@@ -5,7 +5,7 @@ mod proto;
 use anyhow::{Context, Result, ensure};
 use prost::Message;
 
-use crate::{Block, Linear, Matrix};
+use crate::{AdamW, Block, Linear, Matrix};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
@@ -160,5 +160,21 @@ impl Block {
             .try_for_each(|(part, tensor)| model.read(&format!("{name}.{part}"), tensor))?;
         ensure!(self.variance.iter().all(|&variance| variance >= 0.0), "tensor {name}.variance holds a negative value");
         Ok(())
+    }
+}
+
+impl AdamW {
+    /// Adds the optimiser's state to a checkpoint.
+    pub fn export(&self, model: &mut Model) {
+        model.add_metadata("steps", self.steps);
+        for (index, moment) in self.moments.iter().flatten().enumerate() {
+            model.tensor(&format!("moment.{index}"), moment);
+        }
+    }
+
+    pub fn import(&mut self, model: &Model) -> Result<()> {
+        self.steps = model.metadata("steps").and_then(|steps| steps.parse().ok()).context("has no count of steps")?;
+        let mut moments = self.moments.iter_mut().flatten().enumerate();
+        moments.try_for_each(|(index, moment)| model.read(&format!("moment.{index}"), moment))
     }
 }

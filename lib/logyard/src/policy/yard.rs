@@ -1,8 +1,8 @@
 //! What a policy may know besides the cloud: where targets are allowed.
 
 use anyhow::{Result, ensure};
-use billhook_cloud::Bounds;
-use billhook_pipe::record::{Grasp, fold_yaw};
+use billhook_cloud::{Bounds, Cloud};
+use billhook_pipe::record::{Choice, Grasp, fold_yaw};
 use billhook_site::{Pole, Site};
 use glam::DVec3;
 
@@ -21,6 +21,27 @@ pub struct Yard<'a> {
 impl<'a> Yard<'a> {
     pub fn of(site: &'a Site) -> Self {
         Self { action_box: site.rack.action_box, site: Some(site) }
+    }
+
+    /// The box is the `given` one, else the cloud's own, else the site's, else the one around the cloud.
+    pub fn for_cloud(cloud: &Cloud, given: Option<Bounds>, site: Option<&'a Site>) -> Self {
+        let named = given.or(cloud.meta.action_box).or(site.map(|site| site.rack.action_box));
+        Self { action_box: named.unwrap_or_else(|| Bounds::around(cloud.points().iter().copied())), site }
+    }
+
+    /// The answer of a policy that found no grasp in `cloud`.
+    pub(super) fn nothing_in(&self, cloud: &Cloud) -> Choice {
+        let inside = cloud.points().iter().filter(|&&point| self.action_box.contains(point)).count();
+        let reason = match (cloud.len(), inside) {
+            (0, _) => "the cloud has no points".to_owned(),
+            (_, 0) => format!(
+                "no point is in the box ({}); they lie in {}",
+                self.action_box.describe(),
+                Bounds::around(cloud.points().iter().copied()).describe()
+            ),
+            _ => format!("none of the {inside} points in the box is both graspable and within reach"),
+        };
+        Choice::None { reason }
     }
 
     pub(super) fn poles(&self) -> &'a [Pole] {

@@ -2,24 +2,25 @@
 
 use anyhow::{Result, ensure};
 use billhook_cloud::Cloud;
-use billhook_pipe::record::Cycle;
+use billhook_pipe::record::{Cycle, Target};
 use billhook_pipe::{json, seed};
 use billhook_site::Site;
 use serde::{Deserialize, Serialize};
 
+use super::Trial;
 use super::simulated::SimulatedCrane;
-use super::{Order, Trial};
 use crate::pile::{Log, Privileged, Profile, settled_pile};
 
 const VERSION: u32 = 1;
 const LOG_LIMIT: u16 = 5000;
+const PAPER_LOGS: u16 = 200;
 
 /// What kind of pile to make.
-#[derive(clap::Args, Clone, Copy, Debug)]
+#[derive(clap::Args, Clone, Copy, Debug, Default)]
 pub struct PileRecipe {
-    /// Logs in a new pile
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..=i64::from(LOG_LIMIT)))]
-    pub logs: u16,
+    /// Logs in a new pile [default: 200]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(LOG_LIMIT)))]
+    pub logs: Option<u16>,
     /// A new pile's outline [default: each in turn, by episode]
     #[arg(long)]
     pub profile: Option<Profile>,
@@ -38,7 +39,7 @@ pub struct Scene {
 impl Scene {
     pub fn new(site: &Site, recipe: PileRecipe, seed: u64, episode: u64) -> Result<Self> {
         let profile = recipe.profile.unwrap_or(Profile::of_episode(episode));
-        let logs = settled_pile(site, recipe.logs.into(), profile, seed, episode)?;
+        let logs = settled_pile(site, recipe.logs.unwrap_or(PAPER_LOGS).into(), profile, seed, episode)?;
         let trial = Trial::new(seed, episode, Some(profile.name()), logs.len() as u64);
         Ok(Self { version: VERSION, site: site.clone(), trial, logs })
     }
@@ -68,9 +69,9 @@ impl Scene {
         self.trial.gaze(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise))
     }
 
-    pub fn grasp(&mut self, order: Order) -> Result<Cycle> {
+    pub fn grasp(&mut self, target: &Target) -> Result<Option<Cycle>> {
         let noise = self.camera_noise();
-        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise), order)
+        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise), target)
     }
 
     /// By cycle and not by gaze, so that an extra look changes no later result.

@@ -60,7 +60,6 @@ impl<'a> SimulatedCrane<'a> {
             grapple.squeeze(world);
         }
         world.step();
-        crate::rig::debug(world, grapple);
         Ok((world, grapple))
     }
 

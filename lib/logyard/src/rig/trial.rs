@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail};
 use billhook_cloud::Cloud;
-use billhook_pipe::record::{Cycle, Grasp};
+use billhook_pipe::record::{Choice, Cycle, Grasp, Target};
 use billhook_site::Site;
 use serde::{Deserialize, Serialize};
 
 use crate::crane::{self, Machine, Plan};
 
 /// The paper's horizon.
-pub const CYCLE_LIMIT: usize = 30;
+const CYCLE_LIMIT: usize = 30;
 /// The paper's field protocol gives up after this many empty cycles in a row.
 const EMPTY_CYCLE_LIMIT: usize = 3;
 
@@ -26,15 +26,6 @@ pub struct Trial {
     cycles: Vec<Cycle>,
 }
 
-/// A grasp, and where it comes from.
-#[derive(Clone, Copy, Debug)]
-pub struct Order<'a> {
-    pub grasp: Grasp,
-    /// The gaze that it answers, or `None` for an operator's own.
-    pub id: Option<&'a str>,
-    pub policy: &'a str,
-}
-
 impl Trial {
     pub fn new(seed: u64, episode: u64, profile: Option<String>, inventory: u64) -> Self {
         Self { seed, episode, profile, inventory, ..Self::default() }
@@ -44,15 +35,30 @@ impl Trial {
         &self.cycles
     }
 
-    /// Whether the rack is empty or the horizon reached, which is when a simulated episode ends.
-    pub fn is_complete(&self) -> bool {
-        self.cycles.len() >= CYCLE_LIMIT || self.cycles.last().is_some_and(|cycle| cycle.remaining == Some(0))
+    /// Why a simulated episode is over, if it is.
+    pub fn completion(&self) -> Option<&'static str> {
+        let emptied = self.cycles.last().is_some_and(|cycle| cycle.remaining == Some(0));
+        emptied.then_some("the rack is empty").or((self.cycles.len() >= CYCLE_LIMIT).then_some("30 cycles have run"))
     }
 
-    /// Whether it is complete or has stalled, which is when a crane's trial ends.
-    pub fn is_over(&self) -> bool {
+    /// Why a crane's trial is over, if it is. Unlike an episode, it also ends when it stalls.
+    pub fn ending(&self) -> Option<&'static str> {
         let empty_in_a_row = self.cycles.iter().rev().take_while(|cycle| cycle.deposited == Some(0)).count();
-        self.is_complete() || empty_in_a_row >= EMPTY_CYCLE_LIMIT
+        self.completion().or((empty_in_a_row >= EMPTY_CYCLE_LIMIT).then_some("three cycles in a row were empty"))
+    }
+
+    /// The next cycle's record, before anything is known of its grasp.
+    pub(crate) fn next_cycle(&self, policy: &str, run: Option<u64>) -> Cycle {
+        Cycle {
+            policy: policy.to_owned(),
+            run,
+            seed: Some(self.seed),
+            episode: self.episode,
+            profile: self.profile.clone(),
+            cycle: self.cycles.len() as u64 + 1,
+            inventory: self.inventory,
+            ..Cycle::default()
+        }
     }
 
     pub fn gaze(&mut self, site: &Site, machine: &mut impl Machine) -> Result<Cloud> {
@@ -63,9 +69,9 @@ impl Trial {
         Ok(cloud)
     }
 
-    /// Runs one cycle. An order that is refused moves nothing and changes nothing.
-    pub fn grasp(&mut self, site: &Site, machine: &mut impl Machine, order: Order) -> Result<Cycle> {
-        if let Some(id) = order.id.filter(|id| Some(*id) != self.open_gaze.as_deref()) {
+    /// Runs one cycle, or none for a target of `none`. A target that is refused moves nothing and changes nothing.
+    pub fn grasp(&mut self, site: &Site, machine: &mut impl Machine, target: &Target) -> Result<Option<Cycle>> {
+        if let Some(id) = target.id.as_ref().filter(|id| Some(*id) != self.open_gaze.as_ref()) {
             match &self.open_gaze {
                 Some(latest) => {
                     bail!("the target answers gaze {id:?}, but the latest is {latest:?}; score the latest cloud")
@@ -73,18 +79,12 @@ impl Trial {
                 None => bail!("the target answers gaze {id:?}, which is used up or not this rig's; gaze again"),
             }
         }
-        let plan = Plan::new(site, order.grasp)?;
+        let Choice::Grasp(grasp) = target.choice else { return Ok(None) };
+        let plan = Plan::new(site, grasp)?;
         let Grasp { position: [x, y, z], yaw, .. } = plan.grasp;
         self.open_gaze = None;
         let load = plan.run(machine)?;
         let cycle = Cycle {
-            policy: order.policy.to_owned(),
-            run: None,
-            seed: Some(self.seed),
-            episode: self.episode,
-            profile: self.profile.clone(),
-            cycle: self.cycles.len() as u64 + 1,
-            inventory: self.inventory,
             x: Some(x),
             y: Some(y),
             z: Some(z),
@@ -95,8 +95,9 @@ impl Trial {
             remaining: load.remaining,
             alignment: load.alignment,
             stability: load.stability,
+            ..self.next_cycle(target.policy.as_deref().unwrap_or("operator"), target.run)
         };
         self.cycles.push(cycle.clone());
-        Ok(cycle)
+        Ok(Some(cycle))
     }
 }

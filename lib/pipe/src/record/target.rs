@@ -29,6 +29,8 @@ pub struct Target {
     /// The gaze that it answers. An operator's own target has none.
     pub id: Option<String>,
     pub policy: Option<String>,
+    /// The seed that the policy was trained with.
+    pub run: Option<u64>,
     pub choice: Choice,
 }
 
@@ -54,7 +56,7 @@ impl Target {
             }
             Some(_) => return Err(record.fault("status", "neither ok nor none")),
         };
-        Ok(Self { id: record.text("id"), policy: record.text("policy"), choice })
+        Ok(Self { id: record.text("id"), policy: record.text("policy"), run: record.count("run")?, choice })
     }
 }
 
@@ -71,7 +73,7 @@ impl Serialize for Target {
             "yaw": grasp.map(|grasp| grasp.yaw),
             "z_raw": grasp.and_then(|grasp| grasp.z_raw),
             "score": grasp.and_then(|grasp| grasp.score),
-            "policy": self.policy, "reason": reason,
+            "policy": self.policy, "run": self.run, "reason": reason,
         })
         .serialize(serializer)
     }

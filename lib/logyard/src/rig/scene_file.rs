@@ -1,0 +1,105 @@
+//! The `sim:FILE` rig: a scene that lives in a file between the steps of a pipeline.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::Cloud;
+use billhook_pipe::record::{Choice, Target};
+use billhook_pipe::{AtomicFile, Input};
+use billhook_site::Site;
+
+use super::{PileRecipe, Rig, Scene, Turn};
+
+const LIMIT_BYTES: usize = 1 << 24;
+
+/// What the user asked of the trial. A scene that exists must agree with whatever is given.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NewTrial {
+    pub seed: Option<u64>,
+    pub episode: Option<u64>,
+    /// The episode where none is given.
+    pub free_episode: u64,
+    pub pile: PileRecipe,
+}
+
+pub(super) struct SceneFile {
+    path: PathBuf,
+    site: Site,
+    new: NewTrial,
+}
+
+impl SceneFile {
+    pub fn new(path: PathBuf, site: Site, new: NewTrial) -> Self {
+        Self { path, site, new }
+    }
+
+    /// Runs `act` on the scene with the file locked, and saves the scene only if it succeeds.
+    fn update<T>(&self, act: impl FnOnce(&mut Scene) -> Result<T>) -> Result<T> {
+        let named = || format!("scene {}", self.path.display());
+        let _lock = self.lock().with_context(named)?;
+        let text = Input::open(&self.path).and_then(|file| file.text(LIMIT_BYTES)).context("scene")?;
+        let mut scene = Scene::parse(&text).and_then(|scene| self.adopt(scene)).with_context(named)?;
+        let result = act(&mut scene)?;
+        AtomicFile::replace(&self.path, &serde_json::to_vec(&scene)?)?;
+        Ok(result)
+    }
+
+    fn lock(&self) -> Result<File> {
+        if !fs::exists(&self.path)? {
+            let NewTrial { seed, episode, free_episode, pile } = self.new;
+            let scene = Scene::new(&self.site, pile, seed.unwrap_or(0), episode.unwrap_or(free_episode))?;
+            AtomicFile::write_new(&self.path, &serde_json::to_vec(&scene)?)?;
+        }
+        loop {
+            ensure!(fs::metadata(&self.path)?.is_file(), "is not a plain file");
+            let file = File::open(&self.path)?;
+            file.lock()?;
+            // Whoever held the lock may have replaced the file meanwhile.
+            if file.metadata()?.ino() == fs::metadata(&self.path)?.ino() {
+                return Ok(file);
+            }
+        }
+    }
+
+    /// The scene under today's site, whose camera and crane may have been adjusted.
+    fn adopt(&self, mut scene: Scene) -> Result<Scene> {
+        const REMEDY: &str = "remove the file to start a new trial";
+        ensure!(scene.site.rack == self.site.rack, "was laid in another site's rack; name that site, or {REMEDY}");
+        let (new, trial) = (self.new, &scene.trial);
+        let numbers = [
+            ("seed", new.seed, trial.seed),
+            ("episode", new.episode, trial.episode),
+            ("logs", new.pile.logs.map(u64::from), trial.inventory),
+        ];
+        for (flag, given, own) in numbers {
+            ensure!(given.is_none_or(|given| given == own), "was made with --{flag} {own}; give that, or {REMEDY}");
+        }
+        let same_profile = new.pile.profile.is_none_or(|profile| Some(profile.name()) == trial.profile);
+        ensure!(same_profile, "was made with another --profile; drop the flag, or {REMEDY}");
+        scene.site = self.site.clone();
+        Ok(scene)
+    }
+}
+
+impl Rig for SceneFile {
+    fn gaze(&mut self) -> Result<Cloud> {
+        self.update(Scene::gaze)
+    }
+
+    fn grasp(&mut self, target: &Target) -> Result<Turn> {
+        self.update(|scene| {
+            if let Some(ending) = scene.trial.ending() {
+                let ending = format!("the trial is over ({ending}); remove {} to start a new one", self.path.display());
+                return Ok(Turn { cycle: None, ending: Some(ending) });
+            }
+            let cycle = scene.grasp(target)?;
+            let ending = match &target.choice {
+                Choice::None { reason } => Some(format!("no target: {reason}")),
+                Choice::Grasp(_) => scene.trial.ending().map(str::to_owned),
+            };
+            Ok(Turn { cycle, ending })
+        })
+    }
+}

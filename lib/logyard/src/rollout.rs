@@ -1,0 +1,80 @@
+//! Whole simulated episodes, in memory.
+
+use anyhow::Result;
+use billhook_pipe::record::{Choice, Cycle, Target};
+use billhook_site::Site;
+
+use crate::policy::{Policy, PolicyFlags, Yard, expert};
+use crate::rig::{PileRecipe, Scene};
+use crate::train::{Demonstration, Recorder};
+
+/// Who chooses the targets.
+pub enum Actor {
+    /// Knows every log's pose.
+    Expert,
+    Sighted(Policy),
+}
+
+impl Actor {
+    pub fn load(flags: &PolicyFlags) -> Result<Self> {
+        if flags.policy == "expert" { Ok(Self::Expert) } else { Policy::load(flags).map(Self::Sighted) }
+    }
+}
+
+pub struct Rollout<'a> {
+    pub site: &'a Site,
+    pub actor: &'a Actor,
+    pub pile: PileRecipe,
+    pub seed: u64,
+    pub recorder: Option<&'a Recorder>,
+}
+
+pub struct Episode {
+    pub cycles: Vec<Cycle>,
+    /// One for each successful cycle, if they are being recorded.
+    pub demonstrations: Vec<Demonstration>,
+}
+
+impl Rollout<'_> {
+    /// Plays until the rack is empty, the horizon is reached, or the policy has no target.
+    pub fn play(&self, episode: u64) -> Result<Episode> {
+        let mut scene = Scene::new(self.site, self.pile, self.seed, episode)?;
+        let mut chooser = match self.actor {
+            Actor::Expert => None,
+            Actor::Sighted(policy) => Some(policy.start()),
+        };
+        let mut demonstrations = Vec::new();
+        while scene.trial.completion().is_none() {
+            let target = match &mut chooser {
+                Some(chooser) => chooser.look(self.site, &scene.gaze()?)?,
+                None => self.expert_target(&scene),
+            };
+            let before = self.recorder.map(|recorder| (recorder, scene.privileged().0.to_vec()));
+            let (Some(cycle), Choice::Grasp(grasp)) = (scene.grasp(&target)?, target.choice) else { break };
+            if let Some((recorder, logs)) = before.filter(|_| cycle.held > Some(0)) {
+                demonstrations.push(recorder.record(self.site, &logs, &grasp, &cycle)?);
+            }
+        }
+        let mut cycles = scene.trial.cycles().to_vec();
+        if cycles.is_empty() {
+            cycles.push(self.forfeit(&scene));
+        }
+        Ok(Episode { cycles, demonstrations })
+    }
+
+    fn expert_target(&self, scene: &Scene) -> Target {
+        let grasp = expert::choose(scene.privileged(), &Yard::of(self.site));
+        let choice = grasp.map_or(Choice::None { reason: "no log is within reach".into() }, Choice::Grasp);
+        Target { id: None, policy: Some("expert".into()), run: None, choice }
+    }
+
+    /// An empty first cycle for a policy that refuses a full rack. Without a record, no report would count the episode.
+    fn forfeit(&self, scene: &Scene) -> Cycle {
+        let (policy, run) = match self.actor {
+            Actor::Expert => ("expert", None),
+            Actor::Sighted(policy) => (policy.name(), policy.run()),
+        };
+        let (none, remaining) = (Some(0), Some(scene.trial.inventory));
+        Cycle { held: none, deposited: none, knocked_off: none, remaining, ..scene.trial.next_cycle(policy, run) }
+    }
+}

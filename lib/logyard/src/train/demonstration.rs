@@ -1,0 +1,125 @@
+//! A demonstration is a record with a target, which names a cloud in a file beside it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::{Cloud, Frame, ply};
+use billhook_pipe::Input;
+use billhook_pipe::record::{Choice, Cycle, Grasp, Record, RecordReader, Target};
+use billhook_site::{CropFlags, Site};
+use serde::Serialize;
+
+use crate::pile::{Log, View};
+
+/// More than a policy sees, so that each epoch can sample the cloud anew.
+const STORED_POINTS: usize = 8192;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Demonstration {
+    pub cloud: PathBuf,
+    pub seed: Option<u64>,
+    pub episode: Option<u64>,
+    pub cycle: Option<u64>,
+    pub x: f64,
+    pub y: f64,
+    pub z: f64,
+    pub yaw: f64,
+    pub z_raw: Option<f64>,
+    /// Where the camera stood, and its range noise. They are given only for a clean cloud, to which training adds it.
+    pub eye_x: Option<f64>,
+    pub eye_y: Option<f64>,
+    pub eye_z: Option<f64>,
+    pub noise_per_m: Option<f64>,
+}
+
+impl Demonstration {
+    pub const COLUMNS: &[&str] = &["cloud", "x", "y", "z", "yaw"];
+
+    /// Reads files of records. A cloud's name is taken from its file's folder, or from here for standard input.
+    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let (stdin, mut all) = ([PathBuf::from("-")], Vec::new());
+        for path in if paths.is_empty() { &stdin } else { paths } {
+            for record in RecordReader::new(Input::open(path)?, Self::COLUMNS)? {
+                all.extend(Self::from_record(&record?, path.parent().unwrap_or(path))?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn from_record(record: &Record, folder: &Path) -> Result<Option<Self>> {
+        let Choice::Grasp(Grasp { position: [x, y, z], yaw, z_raw, .. }) = Target::from_record(record)?.choice else {
+            return Ok(None);
+        };
+        let cloud = folder.join(record.required("cloud", |record, name| Ok(record.text(name)))?);
+        ensure!(
+            cloud.is_file(),
+            "{}: there is no cloud {}; keep the records in the folder of their clouds",
+            record.place(),
+            cloud.display()
+        );
+        Ok(Some(Self {
+            cloud,
+            seed: record.count("seed")?,
+            episode: record.count("episode")?,
+            cycle: record.count("cycle")?,
+            x,
+            y,
+            z,
+            yaw,
+            z_raw,
+            eye_x: record.number("eye_x")?,
+            eye_y: record.number("eye_y")?,
+            eye_z: record.number("eye_z")?,
+            noise_per_m: record.number("noise_per_m")?,
+        }))
+    }
+
+    pub(super) fn read_cloud(&self) -> Result<Cloud> {
+        let mut reader = ply::Reader::new(Input::open(&self.cloud)?);
+        let cloud = reader.next_cloud()?.with_context(|| reader.place())?;
+        ensure!(cloud.meta.frame != Some(Frame::Camera), "{}: is in the camera's frame; crop it first", reader.place());
+        Ok(cloud)
+    }
+}
+
+/// Writes the clouds of demonstrations into a folder.
+pub struct Recorder {
+    folder: PathBuf,
+}
+
+impl Recorder {
+    pub fn new(folder: &Path) -> Result<Self> {
+        fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+        Ok(Self { folder: folder.to_owned() })
+    }
+
+    /// Stores the clean view of `logs`, on which `grasp` then gave `cycle`.
+    pub(crate) fn record(&self, site: &Site, logs: &[Log], grasp: &Grasp, cycle: &Cycle) -> Result<Demonstration> {
+        let frame = View::new(site, logs).exact();
+        let crop =
+            CropFlags { points: Some(STORED_POINTS), ..CropFlags::default() }.crop(Some(site), frame.meta.frame)?;
+        let name = format!("s{}e{}c{}.ply", cycle.seed.unwrap_or(0), cycle.episode, cycle.cycle);
+        let path = self.folder.join(&name);
+        let mut bytes = Vec::new();
+        ply::write(&crop.apply(&frame), ply::Encoding::Binary, &mut bytes)?;
+        fs::write(&path, bytes).with_context(|| path.display().to_string())?;
+
+        let ([x, y, z], eye) = (grasp.position, site.camera.crane_from_camera.0.translation);
+        Ok(Demonstration {
+            cloud: name.into(),
+            seed: cycle.seed,
+            episode: Some(cycle.episode),
+            cycle: Some(cycle.cycle),
+            x,
+            y,
+            z,
+            yaw: grasp.yaw,
+            z_raw: grasp.z_raw,
+            eye_x: Some(eye.x),
+            eye_y: Some(eye.y),
+            eye_z: Some(eye.z),
+            noise_per_m: Some(site.camera.noise_per_m),
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! `--check`: a condition that every row must meet.
+
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use billhook_pipe::usage;
+
+use crate::Table;
+
+type Comparison = fn(&f64, &f64) -> bool;
+
+/// Longer signs first, so that `>=` is not read as `>`.
+const COMPARISONS: [(&str, Comparison); 7] = [
+    (">=", f64::ge),
+    ("<=", f64::le),
+    ("==", f64::eq),
+    ("!=", f64::ne),
+    (">", f64::gt),
+    ("<", f64::lt),
+    ("=", f64::eq),
+];
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    text: String,
+    column: String,
+    holds: Comparison,
+    bound: f64,
+}
+
+impl FromStr for Check {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let split = |&(sign, holds): &(&str, Comparison)| text.split_once(sign).map(|parts| (parts, holds));
+        let ((column, bound), holds) = COMPARISONS
+            .iter()
+            .find_map(split)
+            .ok_or("expected a column, a sign and a number, in quotes: 'full_pct>=98'")?;
+        Ok(Self {
+            text: text.into(),
+            column: column.trim().to_lowercase(),
+            holds,
+            bound: billhook_pipe::finite(bound)?,
+        })
+    }
+}
+
+impl Check {
+    /// Fails, naming every row that breaks a check. A figure that was not measured breaks any.
+    pub fn all(checks: &[Self], table: &Table) -> Result<()> {
+        ensure!(!table.is_empty(), "there are no records to check");
+        let mut failures = Vec::new();
+        for (name, record) in table.records() {
+            for Self { text, column, holds, bound } in checks {
+                let Some(value) = record.get(column) else {
+                    let columns: Vec<&str> = record.keys().map(String::as_str).collect();
+                    return Err(usage(format_args!(
+                        "--check: no column is called {column:?}; try {}",
+                        columns.join(", ")
+                    )));
+                };
+                if !value.as_f64().is_some_and(|value| holds(&value, bound)) {
+                    failures.push(format!("{name}: {column} is {value}, which fails {text}"));
+                }
+            }
+        }
+        ensure!(failures.is_empty(), "{}", failures.join("; "));
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! `grasp-score`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use billhook_cloud::{Bounds, ply};
+use billhook_logyard::policy::{Policy, PolicyFlags, Yard};
+use billhook_pipe::record::Choice;
+use billhook_pipe::{Input, Outcome, Output, usage};
+
+use super::{RecordFlags, STATUSES, SiteFlag};
+
+/// Choose where to grasp a pile of logs
+///
+/// Reads clouds in the crane's frame, as cloud-crop writes them, and prints a target for each. A cloud with nothing
+/// to grasp gives a target of status `none`, with its reason.
+///
+/// With a site, points that its crane can't reach are masked. The target's z is never under the lowest allowed
+/// command: 0.1 above the box's floor, unless the site says otherwise.
+#[derive(clap::Parser, Debug)]
+#[command(name = "grasp-score", version, after_long_help = STATUSES)]
+pub struct Args {
+    /// PLY files, each of one or more documents [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
+    site: SiteFlag,
+    /// Where targets may lie [default: the cloud's own box, else the site's, else all of the cloud]
+    #[arg(long = "box", value_name = "X0,Y0,Z0,X1,Y1,Z1", allow_hyphen_values = true)]
+    action_box: Option<Bounds>,
+    /// Also write each cloud with a `score` for each point, which is NaN where a point was not a candidate
+    #[arg(long, value_name = "FILE")]
+    scores: Option<PathBuf>,
+    #[command(flatten)]
+    records: RecordFlags,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let (site, policy) = (args.site.named()?, Policy::load(&args.policy)?);
+    if args.scores.is_some() && !policy.has_scores() {
+        return Err(usage("--scores needs a learned policy; this one scores no points"));
+    }
+    let mut scores = args.scores.as_deref().map(|path| Output::open_binary(Some(path), "name a file")).transpose()?;
+    let (mut chooser, mut targets, mut found_any) = (policy.start(), args.records.open()?, false);
+    for input in Input::each(&args.files) {
+        let mut reader = ply::Reader::new(input?);
+        while let Some(mut cloud) = reader.next_cloud()? {
+            let yard = Yard::for_cloud(&cloud, args.action_box, site.as_ref());
+            let target = chooser.choose(&mut cloud, &yard, scores.is_some()).with_context(|| reader.place())?;
+            scores.iter_mut().try_for_each(|out| ply::write(&cloud, ply::Encoding::Binary, out))?;
+            targets.write(&target)?;
+            found_any |= matches!(target.choice, Choice::Grasp(_));
+        }
+    }
+    scores.map(Output::finish).transpose()?;
+    targets.into_inner().finish()?;
+    Ok(Outcome::done_if(found_any))
+}

@@ -1,0 +1,83 @@
+//! One module for each tool, and the flags that they share.
+
+pub mod cloud_crop;
+pub mod crane_exec;
+pub mod grasp_score;
+pub mod relabel_depth;
+pub mod rollout;
+pub mod train_policy;
+pub mod trial_report;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use billhook_pipe::Output;
+use billhook_pipe::record::{Format, RecordWriter};
+use billhook_site::Site;
+use clap::{Command, CommandFactory};
+
+/// Every tool's command line, from which the man pages are made.
+pub fn commands() -> Vec<Command> {
+    vec![
+        cloud_crop::Args::command(),
+        crane_exec::Args::command(),
+        grasp_score::Args::command(),
+        relabel_depth::Args::command(),
+        rollout::Args::command(),
+        train_policy::Args::command(),
+        trial_report::Args::command(),
+    ]
+}
+
+const STATUSES: &str = "Lengths are in metres and angles in radians. Exit status: 0 done, 1 bad data or a failed run, \
+                        2 bad usage, 3 nothing to do.";
+
+#[derive(clap::Args, Debug)]
+struct SiteFlag {
+    /// The installation's site file, or `testbed` for the built-in simulated one
+    #[arg(long, value_name = "FILE", env = "BILLHOOK_SITE", hide_env_values = true, global = true)]
+    site: Option<std::ffi::OsString>,
+}
+
+impl SiteFlag {
+    /// An empty name, as from `BILLHOOK_SITE= tool`, names no site.
+    fn named(&self) -> Result<Option<Site>> {
+        self.site.as_ref().filter(|name| !name.is_empty()).map(|name| Site::load(name.as_ref())).transpose()
+    }
+
+    fn or_testbed(&self) -> Result<Site> {
+        Ok(self.named()?.unwrap_or_else(Site::testbed))
+    }
+}
+
+#[derive(clap::Args, Debug)]
+struct OutputFlag {
+    /// Write to FILE, which a failure leaves untouched [default: standard output]
+    #[arg(short, long, value_name = "FILE", global = true)]
+    output: Option<PathBuf>,
+}
+
+impl OutputFlag {
+    fn open(&self) -> Result<Output> {
+        Output::open(self.output.as_deref())
+    }
+
+    fn open_binary(&self, remedy: &str) -> Result<Output> {
+        Output::open_binary(self.output.as_deref(), remedy)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+struct RecordFlags {
+    /// The records' format
+    #[arg(long, value_enum, default_value_t, global = true)]
+    format: Format,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+impl RecordFlags {
+    fn open(&self) -> Result<RecordWriter<Output>> {
+        Ok(RecordWriter::new(self.output.open()?, self.format))
+    }
+}

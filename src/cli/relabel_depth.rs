@@ -1,0 +1,50 @@
+//! `relabel-depth`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use billhook_logyard::policy::Depth;
+use billhook_pipe::record::{Format, RecordReader, RecordWriter};
+use billhook_pipe::{Outcome, finite, not_negative};
+
+use super::{OutputFlag, STATUSES};
+
+/// Set how deep under the logs' surface targets lie
+///
+/// Each record gets z = max(z_raw + log-radius - depth, floor), where z_raw is the height of a log's centre. A record
+/// without z_raw takes it from z and keeps it, so a second pass changes nothing. Other fields pass through.
+#[derive(clap::Parser, Debug)]
+#[command(name = "relabel-depth", version, after_long_help = STATUSES, allow_negative_numbers = true)]
+pub struct Args {
+    /// Records with a `z`, as JSON Lines or CSV [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// From a log's centre up to its surface
+    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.log_radius, value_parser = not_negative)]
+    log_radius: f64,
+    /// From the surface down to the target
+    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.depth, value_parser = finite)]
+    depth: f64,
+    /// The lowest z
+    #[arg(long, value_name = "Z", default_value_t = Depth::PAPER.floor, value_parser = finite)]
+    floor: f64,
+    /// The output's format [default: the input's]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let depth = Depth { log_radius: args.log_radius, depth: args.depth, floor: args.floor };
+    let (out, mut records) = (args.output.open()?, RecordReader::each(&args.files, &["z"]));
+    let Some(first) = records.next().transpose()? else { return Ok(Outcome::Nothing) };
+    let mut writer = RecordWriter::new(out, args.format.map_or(first.dialect(), Into::into));
+    for record in std::iter::once(Ok(first)).chain(records) {
+        let mut record = record?;
+        depth.relabel(&mut record)?;
+        writer.write(&record)?;
+    }
+    writer.into_inner().finish()?;
+    Ok(Outcome::Done)
+}
