@@ -11,12 +11,12 @@ use rapier3d::parry::shape::{PackedFeatureId, Shape};
 use rapier3d::prelude::Pose;
 
 use super::rod::{Rod, Station};
-use super::t;
 
 /// Rods at a smaller angle than this one's lie along each other, rather than across.
 const PARALLEL_COS: f32 = 0.9;
 /// Gaps that differ by less than this count as one line of contact.
 const LINE_TOLERANCE_M: f32 = 0.001;
+const PATCH_HALF_WIDTH_M: f32 = 0.007;
 
 /// Up to four points with one normal, which is what the solver takes. All are in the first shape's frame.
 struct Touch {
@@ -28,7 +28,7 @@ struct Touch {
 impl Touch {
     /// A line of contact along `axis`. Each end is split in two sideways, which resists rolling as bark and knots do.
     fn line(normal: Vec3, axis: Vec3, ends: [(Vec3, f32); 2]) -> Self {
-        let side = normal.cross(axis).normalize_or_zero() * t!("PATCH", 0.007);
+        let side = normal.cross(axis).normalize_or_zero() * PATCH_HALF_WIDTH_M;
         let point = |id: u32| {
             let (point, gap) = ends[id as usize / 2];
             Some((id, if id.is_multiple_of(2) { point - side } else { point + side }, gap))

@@ -7,7 +7,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2};
 use glam::{Quat, Vec2, Vec3};
 use rapier3d::prelude::*;
 
-use super::{Rod, World, t};
+use super::{Rod, World};
 
 /// The +x tong's pivot. The other mirrors it.
 const PIVOT_M: Vec3 = Vec3::new(0.275, 0.0, -0.202);
@@ -19,6 +19,17 @@ const TINE_OFFSETS_M: [f32; 2] = [0.22, 0.15];
 /// The tips meet at 1.22 rad, and then scissor.
 const CLOSED_RAD: f32 = 2.234;
 const TONG_RAD_PER_S: f32 = 0.9;
+const BAR_RADIUS_M: f32 = 0.04;
+const TONG_KG: f32 = 60.0;
+const ROTATOR_NM: f32 = 1500.0;
+const SWING_DAMPING_NM_S: f32 = 300.0;
+const STEEL_FRICTION: f32 = 0.3;
+
+// These four are calibrated, and frozen: see docs/simulator.md.
+const HEAD_KG: f32 = 210.0;
+const TONG_NM: f32 = 6000.0;
+const TINE_HALF_ARC_RAD: f32 = 1.1;
+const TINE_RADIUS_M: f32 = 0.03;
 
 pub(crate) struct Grapple {
     tip: RigidBodyHandle,
@@ -40,12 +51,10 @@ impl Grapple {
             body.additional_mass_properties(MassProperties::new(centre, mass, inertia))
         };
         let tip = physics.insert_body(RigidBodyBuilder::kinematic_position_based().pose(crane_from_tip));
-        let head =
-            physics.insert_body(part(crane_from_head, Vec3::Z * t!("COM", 0.0), t!("HEAD", 250.0), Vec3::splat(25.0)));
+        let head = physics.insert_body(part(crane_from_head, Vec3::ZERO, HEAD_KG, Vec3::splat(25.0)));
         // The head's underside, against which the tongs clamp a bundle.
         for y in [-1.0, 1.0].map(|side| side * TINE_OFFSETS_M[0]) {
-            let bar =
-                Rod { ends: [PIVOT_M.with_y(y), PIVOT_M.with_y(y).with_x(-PIVOT_M.x)], radii: [t!("BAR", 0.04); 2] };
+            let bar = Rod { ends: [PIVOT_M.with_y(y), PIVOT_M.with_y(y).with_x(-PIVOT_M.x)], radii: [BAR_RADIUS_M; 2] };
             physics.insert_collider(steel(bar), Some(head));
         }
         // The boom carries the grapple but never presses it down: it rests on the pile by its own weight.
@@ -54,10 +63,10 @@ impl Grapple {
             .limits(JointAxis::LinZ, [0.0, 100.0])
             .motor_model(JointAxis::AngZ, MotorModel::ForceBased)
             .motor_position(JointAxis::AngZ, 0.0, 50_000.0, 20_000.0)
-            .motor_max_force(JointAxis::AngZ, t!("YAWT", 1500.0));
+            .motor_max_force(JointAxis::AngZ, ROTATOR_NM);
         for swing in [JointAxis::AngX, JointAxis::AngY] {
             suspension =
-                suspension.motor_model(swing, MotorModel::ForceBased).motor_velocity(swing, 0.0, t!("DAMP", 300.0));
+                suspension.motor_model(swing, MotorModel::ForceBased).motor_velocity(swing, 0.0, SWING_DAMPING_NM_S);
         }
         physics.impulse_joints.insert(tip, head, suspension, true);
 
@@ -69,7 +78,7 @@ impl Grapple {
             let tong = physics.insert_body(part(
                 crane_from_head * head_from_tong,
                 Vec3::new(0.25, 0.0, -0.15),
-                t!("TONG", 60.0),
+                TONG_KG,
                 inertia,
             ));
             for rod in tines(TINE_OFFSETS_M[side]) {
@@ -82,7 +91,7 @@ impl Grapple {
                 .limits(JointAxis::AngX, [0.0, CLOSED_RAD])
                 .motor_model(JointAxis::AngX, MotorModel::ForceBased)
                 .motor_position(JointAxis::AngX, 0.0, 100_000.0, 20_000.0)
-                .motor_max_force(JointAxis::AngX, t!("TORQUE", 4000.0));
+                .motor_max_force(JointAxis::AngX, TONG_NM);
             (tong, physics.impulse_joints.insert(head, tong, hinge, true))
         });
         Self { tip, head, tongs }
@@ -143,21 +152,21 @@ impl Grapple {
 fn steel(rod: Rod) -> ColliderBuilder {
     ColliderBuilder::new(SharedShape::new(rod))
         .density(0.0)
-        .friction(t!("TMU", 0.3))
+        .friction(STEEL_FRICTION)
         .friction_combine_rule(CoefficientCombineRule::Min)
         .collision_groups(InteractionGroups::new(Group::GROUP_2, Group::GROUP_1, InteractionTestMode::And))
 }
 
 /// A tong's two tines in its own frame: arcs of a circle from the pivot to the tip, bowed outwards.
 fn tines(offset: f32) -> impl Iterator<Item = Rod> {
-    let half_arc = t!("ARC", 0.95);
     let point = move |knot: usize, y: f32| {
-        let angle = half_arc * (2.0 * knot as f32 / TINE_PIECES as f32 - 1.0);
-        let on_chord =
-            Vec2::new(angle.sin() + half_arc.sin(), angle.cos() - half_arc.cos()) * CHORD_M / (2.0 * half_arc.sin());
+        let angle = TINE_HALF_ARC_RAD * (2.0 * knot as f32 / TINE_PIECES as f32 - 1.0);
+        let on_chord = Vec2::new(angle.sin() + TINE_HALF_ARC_RAD.sin(), angle.cos() - TINE_HALF_ARC_RAD.cos())
+            * CHORD_M
+            / (2.0 * TINE_HALF_ARC_RAD.sin());
         let [out, up] = Vec2::new(FRAC_1_SQRT_2, -FRAC_1_SQRT_2).rotate(on_chord).to_array();
         Vec3::new(out, y, up)
     };
-    let piece = move |y, knot| Rod { ends: [point(knot, y), point(knot + 1, y)], radii: [t!("TINE", 0.02); 2] };
+    let piece = move |y, knot| Rod { ends: [point(knot, y), point(knot + 1, y)], radii: [TINE_RADIUS_M; 2] };
     [-offset, offset].into_iter().flat_map(move |y| (0..TINE_PIECES).map(move |knot| piece(y, knot)))
 }

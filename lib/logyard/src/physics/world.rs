@@ -6,13 +6,15 @@ use billhook_site::Rack;
 use glam::Vec3;
 use rapier3d::prelude::*;
 
+use super::Rod;
 use super::contact::RodContacts;
-use super::{Rod, t};
 use crate::pile::Log;
 
 pub(crate) const STEP_S: f32 = 1.0 / 60.0;
 /// Green softwood.
 const DENSITY_KG_PER_M3: f32 = 850.0;
+const WOOD_FRICTION: f32 = 0.48;
+const SPIN_DAMPING_PER_S: f32 = 0.5;
 
 pub(crate) struct World {
     pub(super) physics: PhysicsWorld,
@@ -29,14 +31,11 @@ impl World {
         solver.contact_clustering = false;
         solver.contact_softness.natural_frequency = 60.0;
         solver.static_contact_softness.natural_frequency = 120.0;
-        solver.normalized_allowed_linear_error = t!("SLOP", 0.001);
-        solver.normalized_contact_recycle_distance = t!("RECYCLE", 0.02);
-        solver.num_solver_iterations = t!("ITER", 4.0) as usize;
-        if t!("COULOMB", 0.0) > 0.0 {
-            solver.friction_model = FrictionModel::Coulomb;
-        }
+        solver.normalized_allowed_linear_error = 0.001;
+        solver.normalized_contact_recycle_distance = 0.02;
+        solver.num_solver_iterations = 4;
 
-        let wood = |shape| ColliderBuilder::new(shape).friction(t!("MU", 0.48)).density(DENSITY_KG_PER_M3);
+        let wood = |shape| ColliderBuilder::new(shape).friction(WOOD_FRICTION).density(DENSITY_KG_PER_M3);
         physics.insert_collider(wood(SharedShape::halfspace(Vec3::Z)).translation(Vec3::Z * rack.bed_z as f32), None);
         for pole in &rack.poles {
             physics.insert_collider(wood(SharedShape::new(Rod::pole(pole, rack.bed_z))), None);
@@ -44,7 +43,7 @@ impl World {
         let add = |log: &Log| {
             let body = RigidBodyBuilder::dynamic()
                 .pose(Pose::from_parts(log.centre, log.rotation))
-                .angular_damping(t!("ADAMP", 0.5));
+                .angular_damping(SPIN_DAMPING_PER_S);
             (physics.insert(body, wood(SharedShape::new(log.shape()))).0, *log)
         };
         let logs = logs.iter().map(add).collect();

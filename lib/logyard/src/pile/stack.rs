@@ -12,13 +12,16 @@ use rand::RngExt;
 
 use super::{Log, Profile};
 use crate::crane::Plan;
-use crate::physics::{World, t};
+use crate::physics::World;
 
 /// Diameter and length of the six sizes, whose means are the paper's 0.113 and 2.45 m.
 const SIZES_M: [(f32, f32); 6] = [(0.093, 2.55), (0.101, 2.35), (0.109, 2.6), (0.117, 2.3), (0.125, 2.5), (0.133, 2.4)];
 /// Places that are tried for each log.
 const TRIES: usize = 24;
 const SETTLE_LIMIT_S: f32 = 8.0;
+/// How untidily logs are laid. Both are calibrated, and frozen: see docs/simulator.md.
+const SKEW_RAD: f32 = 0.04;
+const SLIDE_M: f32 = 0.29;
 
 /// The pile of (`seed`, `episode`), at rest and all within the crane's reach.
 pub fn settled_pile(site: &Site, count: usize, profile: Profile, seed: u64, episode: u64) -> Result<Vec<Log>> {
@@ -73,8 +76,8 @@ fn bay(site: &Site) -> Result<Range<f32>> {
 /// A level log across the rack, either way round, a little askew and off centre.
 fn untidy_log(centre_x: f32, rng: &mut Rng) -> Log {
     let (diameter, length) = SIZES_M[rng.random_range(0..SIZES_M.len())];
-    let yaw = rng.random_range(-1.0..1.0) * t!("SKEW", 0.03) + if rng.random() { PI } else { 0.0 };
-    let x = centre_x + rng.random_range(-1.0..1.0) * t!("SLIDE", 0.15);
+    let yaw = rng.random_range(-1.0..1.0) * SKEW_RAD + if rng.random() { PI } else { 0.0 };
+    let x = centre_x + rng.random_range(-1.0..1.0) * SLIDE_M;
     Log { centre: Vec3::X * x, rotation: Quat::from_rotation_z(yaw), radius: diameter / 2.0, length }
 }
 

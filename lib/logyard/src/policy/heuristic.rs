@@ -7,7 +7,6 @@ use kdtree::KdTree;
 use kdtree::distance::squared_euclidean;
 
 use super::{Depth, Yard};
-use crate::physics::t;
 
 const POINTS: usize = 1024;
 /// Half the side of the box that is left out around each pole.
@@ -47,12 +46,13 @@ fn local_axis(points: &[DVec3], top: DVec3) -> Option<DVec2> {
     const RADIUS_M: f64 = 0.6;
     const BAND_M: f64 = 0.08;
     const LEAST_POINTS: usize = 8;
+    const LEAST_ELONGATION: f64 = 0.8;
     let on_log = |point: &&DVec3| point.distance(top) < RADIUS_M && (point.z - top.z).abs() < BAND_M;
     let near: Vec<DVec2> = points.iter().filter(on_log).map(|point| point.truncate()).collect();
     let mean = near.iter().sum::<DVec2>() / near.len() as f64;
     // Squaring an offset as a complex number doubles its angle, so that opposite offsets add up.
     let doubled: DVec2 = near.iter().map(|&point| (point - mean).rotate(point - mean)).sum();
     let spread: f64 = near.iter().map(|point| point.distance_squared(mean)).sum();
-    (near.len() >= LEAST_POINTS && doubled.length() > f64::from(t!("ELONG", 0.8)) * spread)
+    (near.len() >= LEAST_POINTS && doubled.length() > LEAST_ELONGATION * spread)
         .then(|| DVec2::from_angle(doubled.to_angle() / 2.0))
 }

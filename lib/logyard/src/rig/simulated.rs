@@ -7,11 +7,12 @@ use billhook_site::Site;
 use glam::Vec3;
 
 use crate::crane::{Joints, Kinematics, Load, Machine, Trajectory};
-use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability, t};
+use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
 use crate::pile::{Log, View};
 
 /// Physics starts when the tines are this near to something.
 const APPROACH_M: f32 = 0.1;
+const CLOSE_S: f32 = 2.0;
 const HOLD_TIMEOUT_S: f32 = 2.0;
 const SETTLED_RAD_PER_S: f32 = 0.1;
 const TILT_WINDOW_S: f32 = 1.0;
@@ -111,7 +112,7 @@ impl Machine for SimulatedCrane<'_> {
             self.engage(Vec3::ZERO);
         }
         self.closing = true;
-        (0..steps(t!("CLOSE", 2.0))).try_for_each(|_| self.step().map(drop))
+        (0..steps(CLOSE_S)).try_for_each(|_| self.step().map(drop))
     }
 
     fn deposit(&mut self) -> Result<Load> {
