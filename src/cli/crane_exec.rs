@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use billhook_cloud::ply;
+use billhook_cloud::{Method, ply};
 use billhook_logyard::policy::{Policy, PolicyFlags};
 use billhook_logyard::rig::{self, Journal, NewTrial, PileRecipe, Rig, Turn};
 use billhook_pipe::record::{RecordReader, RecordWriter, Target};
@@ -99,7 +99,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             let (mut work, mut chooser) =
                 (Work { rig, journal, cycles: args.records.open()?, ran_any: false }, policy.start());
             loop {
-                let target = chooser.look(&site, &work.rig.gaze()?)?;
+                let target = chooser.look(&site, &work.rig.gaze()?, Method::default())?;
                 if !work.grasp(&target)? {
                     return work.finish();
                 }

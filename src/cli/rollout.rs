@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use billhook_cloud::Method;
 use billhook_logyard::policy::PolicyFlags;
 use billhook_logyard::rig::PileRecipe;
 use billhook_logyard::rollout::{Actor, Episode, Rollout};
@@ -57,6 +58,9 @@ struct Logs {
     pile: PileRecipe,
     #[command(flatten)]
     site: SiteFlag,
+    /// How the camera's cloud is sampled
+    #[arg(long, value_enum, default_value_t)]
+    sample: Method,
     /// Keep each successful cycle as a demonstration: a cloud in DIR, and a record in DIR/demos.jsonl
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
@@ -70,14 +74,14 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
 }
 
-fn run_logs(Logs { policy, pile, site, record, batch }: Logs) -> Result<Outcome> {
+fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<Outcome> {
     batch.threads.start()?;
     let (site, actor, mut cycles) = (site.or_testbed()?, Actor::load(&policy)?, batch.records.open()?);
     let recorder = record.as_deref().map(Recorder::new).transpose()?;
     let index = record.map(|folder| Output::open(Some(&folder.join(format!("demos{}.jsonl", batch.shard.suffix())))));
     let mut index = index.transpose()?.map(|out| RecordWriter::new(out, Format::Json));
 
-    let rollout = Rollout { site: &site, actor: &actor, pile, seed: batch.seed, recorder: recorder.as_ref() };
+    let rollout = Rollout { site: &site, actor: &actor, pile, sample, seed: batch.seed, recorder: recorder.as_ref() };
     let emit = |episode: Episode| {
         episode.cycles.iter().try_for_each(|cycle| cycles.write(cycle))?;
         index.iter_mut().try_for_each(|index| episode.demonstrations.iter().try_for_each(|one| index.write(one)))

@@ -1,6 +1,7 @@
 //! Whole simulated episodes, in memory.
 
 use anyhow::Result;
+use billhook_cloud::Method;
 use billhook_pipe::record::{Choice, Cycle, Target};
 use billhook_site::Site;
 
@@ -25,6 +26,7 @@ pub struct Rollout<'a> {
     pub site: &'a Site,
     pub actor: &'a Actor,
     pub pile: PileRecipe,
+    pub sample: Method,
     pub seed: u64,
     pub recorder: Option<&'a Recorder>,
 }
@@ -46,7 +48,7 @@ impl Rollout<'_> {
         let mut demonstrations = Vec::new();
         while scene.trial.completion().is_none() {
             let target = match &mut chooser {
-                Some(chooser) => chooser.look(self.site, &scene.gaze()?)?,
+                Some(chooser) => chooser.look(self.site, &scene.gaze()?, self.sample)?,
                 None => self.expert_target(&scene),
             };
             let before = self.recorder.map(|recorder| (recorder, scene.privileged().0.to_vec()));

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use billhook_cloud::{Cloud, Frame, Scalar};
+use billhook_cloud::{Cloud, Frame, Method, Scalar};
 use billhook_pipe::record::{Choice, Target};
 use billhook_pipe::{Coprocess, Input, usage};
 use billhook_site::{CropFlags, Site};
@@ -108,8 +108,8 @@ impl Policy {
 
 impl Chooser<'_> {
     /// The target for a cloud as the site's camera gave it: what `cloud-crop | grasp-score` does.
-    pub fn look(&mut self, site: &Site, frame: &Cloud) -> Result<Target> {
-        let mut cloud = CropFlags::default().crop(Some(site), frame.meta.frame)?.apply(frame);
+    pub fn look(&mut self, site: &Site, frame: &Cloud, method: Method) -> Result<Target> {
+        let mut cloud = CropFlags { method, ..CropFlags::default() }.crop(Some(site), frame.meta.frame)?.apply(frame);
         self.choose(&mut cloud, &Yard::of(site), false)
     }
 

@@ -1,0 +1,51 @@
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DELETE_ON_ERROR:
+
+OUT ?= out
+VENV ?= .venv
+# Files that others made, for check-outside and bench.
+DATA ?= ../shared/data
+export DATA := $(abspath $(DATA))
+export PATH := $(abspath $(or $(CARGO_TARGET_DIR),target))/release:$(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: build demo test man lint check-outside bench
+
+build:
+	cargo build --release --workspace --locked
+
+demo: build
+	@rm -rf $(OUT)/demo && mkdir -p $(OUT)/demo
+	cd $(OUT)/demo; export BILLHOOK_SITE=testbed RIG=sim:pile.json; \
+	while crane-exec gaze --rig $$RIG | cloud-crop | grasp-score | crane-exec grasp --rig $$RIG; do :; done \
+	| tee trial.jsonl | sed -uE 's/.*"cycle":([0-9]+).*"held":([0-9]+).*"remaining":([0-9]+).*/cycle \1: took \2 logs, \3 left/'
+	trial-report $(OUT)/demo/trial.jsonl
+
+test:
+	cargo test --release --workspace --locked
+
+man:
+	rm -f man/*.1
+	WRITE_MAN=1 cargo test --release --workspace --test tools manual
+
+lint: $(VENV)/for-tests/outside
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --test outside --locked -- -D warnings
+	ruff check .
+	ruff format --check .
+	mypy tests/outside
+
+check-outside: build $(VENV)/for-tests/outside
+	cargo test --release --workspace --locked --test outside
+	pytest -q tests/outside
+
+# SUITES names some of the files in bench/suites; the default is all.
+bench: build $(VENV)/for-bench
+	python bench/run.py $(SUITES)
+
+$(VENV)/for-%: %/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	mkdir -p $(@D) && touch $@
+
+include recipes/*.mk

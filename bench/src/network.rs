@@ -1,0 +1,29 @@
+//! The scoring network, on the peers' terms: random weights and points, all in the box, and a squared error.
+
+use billhook_learn::{AdamW, Matrix};
+use billhook_logyard::policy::{Network, Pass, Points, Tuned};
+use rand::RngExt;
+use serde_json::{Value, json};
+
+use crate::{median, timed_ms};
+
+const POINTS: usize = 2048;
+const BATCH: usize = 8;
+
+pub fn figures() -> Value {
+    let rng = &mut billhook_pipe::seed::stream(0, "bench", &[]);
+    let cloud = |_| {
+        let positions = Matrix::from_shape_simple_fn((POINTS, 3), || rng.random_range(-1.7..1.7));
+        Points { positions, in_box: POINTS, sources: Vec::new() }
+    };
+    let (clouds, mut network, mut pass) = ((0..BATCH).map(cloud).collect::<Vec<_>>(), Network::new(0), Pass::default());
+    let mut optimiser = AdamW::new(&network.parameters(), 1e-2, 1.0);
+    let mut step = || {
+        // Half the sum of squares, whose gradient is the outputs themselves.
+        network.learn(&clouds, &mut pass, None, |_, outputs| outputs.iter().map(|&y| f64::from(y * y) / 2.0).sum());
+        optimiser.step(network.parameters(), 1e-4);
+    };
+    let training_ms = median((0..11).map(|_| timed_ms(&mut step).0)) / BATCH as f64;
+    let tuned = Tuned::new(network);
+    json!({"training_ms": training_ms, "inference_ms": median((0..61).map(|_| timed_ms(|| tuned.outputs(&clouds[0])).0))})
+}

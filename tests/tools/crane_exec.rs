@@ -1,0 +1,66 @@
+use crate::shell::{Shell, numbers};
+
+const LOOP: &str = "export BILLHOOK_SITE=testbed RIG=sim:pile.json
+    while crane-exec gaze --rig $RIG | cloud-crop | grasp-score | crane-exec grasp --rig $RIG; do :; done";
+
+#[test]
+fn the_shell_loop_a_trial_and_a_rollout_make_the_same_cycles_and_empty_the_rack() {
+    let shell = Shell::new();
+    let looped = shell.ok(LOOP);
+    assert_eq!(looped, shell.ok("crane-exec trial --rig sim:other.json"));
+    assert_eq!(looped, shell.ok("rollout logs"));
+    shell.write("trial.jsonl", looped);
+    shell.ok("trial-report trial.jsonl --check full_pct=100 --check 'clear_pct>=98'");
+    shell.fails("crane-exec trial --rig sim:pile.json", 3, "the rack is empty");
+}
+
+#[test]
+fn a_refused_target_leaves_the_scene_as_it_was() {
+    let shell = Shell::new();
+    shell.ok("crane-exec gaze --rig sim:pile.json --logs 20 >/dev/null");
+    let scene = shell.read("pile.json");
+    for (target, cause) in [
+        (r#"{"x":-4.3,"y":2,"z":NaN,"yaw":0}"#, "not a finite number"),
+        (r#"{"x":-4300,"y":2000,"z":-1000,"yaw":0}"#, "outside the action box"),
+        (r#"{"x":-5.3,"y":5.3,"z":-1,"yaw":0}"#, "out of reach"),
+        (r#"{"x":-4.3,"y":2,"z":-1,"yaw":45}"#, "degrees"),
+        (r#"{"id":"old","x":-4.3,"y":2,"z":-1,"yaw":0}"#, "the latest is"),
+        (r#"{"x":-4.3,"y":2,"#, "cut short"),
+        ("", "0 bytes"),
+    ] {
+        shell.fails(&format!("printf '%s' '{target}' | crane-exec grasp --rig sim:pile.json"), 1, cause);
+        assert_eq!(shell.read("pile.json"), scene, "{target}");
+    }
+}
+
+#[test]
+fn a_gaze_serves_once() {
+    let shell = Shell::new();
+    shell.ok("export BILLHOOK_SITE=testbed
+        crane-exec gaze --rig sim:pile.json --logs 60 | cloud-crop | grasp-score >target.json
+        crane-exec grasp --rig sim:pile.json target.json");
+    shell.fails("crane-exec grasp --rig sim:pile.json target.json", 1, "used up");
+}
+
+#[test]
+fn three_empty_cycles_end_a_trial_and_a_journal_numbers_the_next() {
+    let shell = Shell::new();
+    shell.write("air.csv", format!("x,y,z,yaw\n{}", "-4.3,2,0.1,0\n".repeat(5)));
+    for scene in ["a", "b"] {
+        let (status, out, _) = shell.run(&format!("crane-exec grasp air.csv --rig sim:{scene} --logs 9 --journal all"));
+        assert_eq!((status, out.lines().count()), (3, 3));
+    }
+    let kept: Vec<_> =
+        shell.records("cat all").iter().map(|one| numbers(one, ["episode", "held", "remaining"])).collect();
+    assert_eq!(kept, [[[0.0, 0.0, 9.0]; 3], [[1.0, 0.0, 9.0]; 3]].concat());
+}
+
+#[test]
+fn a_broken_or_different_scene_is_refused_and_kept() {
+    let shell = Shell::new();
+    shell.ok("crane-exec gaze --rig sim:pile.json --logs 9 >/dev/null; head -c 900 pile.json >cut.json");
+    shell.fails("crane-exec gaze --rig sim:cut.json", 1, "scene cut.json: is not a whole JSON object");
+    assert_eq!(shell.read("cut.json").len(), 900);
+    shell.fails("crane-exec gaze --rig sim:pile.json --seed 4", 1, "was made with --seed 0");
+    shell.fails("crane-exec gaze", 2, "--rig");
+}

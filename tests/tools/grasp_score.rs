@@ -1,0 +1,74 @@
+use crate::shell::{Shell, body, numbers};
+
+/// The top of one log at 20° to x, whose middle is 0.5 m over the floor of its box.
+fn lone_log(shell: &Shell, [x, y, z]: [f64; 3]) {
+    let (sin, cos) = 20_f64.to_radians().sin_cos();
+    let along = (-60..=60).map(|step| f64::from(step) * 0.02);
+    let points: Vec<_> = along.map(|t| [x + t * cos, y + t * sin, z + 0.5 - 0.01 * t.abs()]).collect();
+    let action_box = format!("box {},{},{z},{},{},{}", x - 1.0, y - 3.5, x + 1.0, y + 3.5, z + 1.4);
+    shell.write_cloud("log.ply", &["frame crane", &action_box], &points);
+}
+
+#[test]
+fn the_heuristic_aims_a_quarter_metre_under_the_top_and_along_the_log() {
+    let shell = Shell::new();
+    lone_log(&shell, [7.0, -2.0, 1.0]);
+    let found = numbers(&shell.records("grasp-score log.ply --policy heuristic")[0], ["x", "y", "z", "yaw", "z_raw"]);
+    for (found, expected) in found.into_iter().zip([7.0, -2.0, 1.25, 20_f64.to_radians(), 1.444]) {
+        assert!((found - expected).abs() < 1e-5, "{found} for {expected}");
+    }
+}
+
+#[test]
+fn a_learned_target_moves_with_its_rack() {
+    let shell = Shell::new();
+    let [here, there] = [[0.0; 3], [16.0, -8.0, 2.0]].map(|origin| {
+        lone_log(&shell, origin);
+        let [x, y, z, yaw] = numbers(&shell.records("grasp-score log.ply")[0], ["x", "y", "z", "yaw"]);
+        [x - origin[0], y - origin[1], z - origin[2], yaw]
+    });
+    assert!(here.iter().zip(there).all(|(a, b)| (a - b).abs() < 1e-3), "{here:?} {there:?}");
+}
+
+#[test]
+fn the_target_is_the_point_with_the_best_score() {
+    let shell = Shell::new();
+    lone_log(&shell, [0.0; 3]);
+    let target = numbers(&shell.records("grasp-score log.ply --scores scores.ply")[0], ["x", "score"]);
+    let scored = shell.ok("cloud-crop scores.ply --ascii");
+    let rows =
+        body(&scored).into_iter().map(|row| row.split(' ').map(|word| word.parse().unwrap()).collect::<Vec<f32>>());
+    let best = rows.max_by(|a, b| a[3].total_cmp(&b[3])).unwrap();
+    assert_eq!([best[0], best[3]], target.map(|number| number as f32));
+}
+
+#[test]
+fn a_cloud_out_of_the_box_or_the_crane_s_reach_gives_none() {
+    let shell = Shell::new();
+    lone_log(&shell, [0.0, 30.0, 0.0]);
+    for (flags, reason) in [("--box 5,5,5,6,6,6", "no point is in the box"), ("--site testbed", "within reach")] {
+        let (status, out, _) = shell.run(&format!("grasp-score log.ply {flags}"));
+        assert!(status == 3 && out.contains("\"status\":\"none\"") && out.contains(reason), "{status} {out}");
+    }
+}
+
+#[test]
+fn a_wrong_frame_model_or_answer_is_named() {
+    let shell = Shell::new();
+    lone_log(&shell, [0.0; 3]);
+    shell.write("cut.onnx", &include_bytes!("../../lib/logyard/models/bc.onnx")[..9000]);
+    for (script, status, cause) in [
+        ("sed 's/frame crane/frame camera/' log.ply | grasp-score", 1, "camera's frame"),
+        ("grasp-score log.ply --policy cut.onnx", 1, "model cut.onnx"),
+        ("grasp-score log.ply --policy best", 2, "no policy is called"),
+        ("ORT_DYLIB_PATH=./none.so grasp-score log.ply --backend ort", 1, "pip install onnxruntime"),
+        (
+            r#"grasp-score log.ply --policy 'exec:echo {\"x\":9,\"y\":0,\"z\":1,\"yaw\":0}'"#,
+            1,
+            "outside the action box",
+        ),
+        ("grasp-score log.ply --policy 'exec:exit 5'", 1, "without answering"),
+    ] {
+        shell.fails(script, status, cause);
+    }
+}

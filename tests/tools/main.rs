@@ -1,0 +1,10 @@
+//! The real tools in real pipes.
+
+mod cloud_crop;
+mod crane_exec;
+mod grasp_score;
+mod learning;
+mod manual;
+mod rollout_logs;
+mod shell;
+mod trial_report;
