@@ -16,7 +16,7 @@ fn it_scales_then_transforms_then_crops() {
 #[test]
 fn each_document_is_answered_before_the_next_is_sent() {
     let shell = Shell::new();
-    let mut command = shell.command("cloud-crop | grasp-score --policy bc");
+    let mut command = shell.command("exec grasp-score --policy bc < <(cloud-crop <&0)");
     let mut pipeline = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut requests, mut answers) = (pipeline.stdin.take().unwrap(), BufReader::new(pipeline.stdout.take().unwrap()));
     for id in ["first", "second"] {

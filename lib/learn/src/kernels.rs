@@ -45,13 +45,25 @@ fn multiply(a: ArrayView2<f32>, b: ArrayView2<f32>, out: &mut Matrix, add: bool)
 
 /// Defines a function whose body is compiled for each instruction set.
 macro_rules! vectorised {
+    (@result) => { () };
+    (@result $result:ty) => { $result };
     ($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block) => {
         $(#[$doc])*
         $visibility fn $name($($argument: $type),*) $(-> $result)? {
             // Arguments, unlike captures, tell the compiler that the slices don't overlap.
             #[inline(always)]
             fn body($($argument: $type),*) $(-> $result)? $body
-            pulp::Arch::new().dispatch(#[inline(always)] || body($($argument),*))
+            // Not a closure, whose call the compiler may leave out of line whatever its attributes say.
+            struct Call<T>(T);
+            impl pulp::WithSimd for Call<($($type,)*)> {
+                type Output = vectorised!(@result $($result)?);
+                #[inline(always)]
+                fn with_simd<S: pulp::Simd>(self, _: S) -> Self::Output {
+                    let ($($argument,)*) = self.0;
+                    body($($argument),*)
+                }
+            }
+            pulp::Arch::new().dispatch(Call(($($argument,)*)))
         }
     };
 }
