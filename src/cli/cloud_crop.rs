@@ -1,15 +1,13 @@
 //! `cloud-crop`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use billhook_cloud::{Bounds, Crop, Frame, Method, Transform, ply};
 use billhook_pipe::{Input, Outcome, not_negative, note, positive};
 use billhook_site::CropFlags;
 
 use super::{OutputFlag, STATUSES, SiteFlag};
-
-const TRANSFORM_LIMIT_BYTES: usize = 1 << 16;
 
 /// Scale, transform, crop and sample point clouds
 ///
@@ -62,17 +60,14 @@ pub fn run(args: Args) -> Result<Outcome> {
     let flags = CropFlags {
         frame: args.frame,
         scale: args.scale,
-        transform: args.transform.as_deref().map(read_transform).transpose()?,
+        transform: args.transform.as_deref().map(Transform::read).transpose()?,
         action_box: args.action_box,
         margin: args.margin,
         points: args.points.map(|points| points as usize),
         method: args.sample,
         seed: args.seed,
     };
-    let (encoding, mut out) = match args.ascii {
-        true => (ply::Encoding::Ascii, args.output.open()?),
-        false => (ply::Encoding::Binary, args.output.open_binary("pipe it on, or give -o FILE or --ascii")?),
-    };
+    let (encoding, mut out) = super::open_ply(args.output.output.as_deref(), args.ascii)?;
     let mut kept_any = false;
     for input in Input::each(&args.files) {
         let (mut reader, mut crop) = (ply::Reader::new(input?), Crop::default());
@@ -89,8 +84,4 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     out.finish()?;
     Ok(Outcome::done_if(kept_any))
-}
-
-fn read_transform(path: &Path) -> Result<Transform> {
-    Input::open(path)?.text(TRANSFORM_LIMIT_BYTES)?.parse().map_err(|why| anyhow!("{}: {why}", path.display()))
 }

@@ -2,18 +2,22 @@
 
 pub mod cloud_crop;
 pub mod crane_exec;
+pub mod gen_tree;
 pub mod grasp_score;
+mod pruning;
 pub mod relabel_depth;
 pub mod rollout;
 pub mod train_policy;
 pub mod trial_report;
+pub mod ur5_reach;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use billhook_pipe::Output;
-use billhook_pipe::record::{Format, RecordWriter};
-use billhook_site::Site;
+use billhook_cloud::ply::Encoding;
+use billhook_pipe::record::{Format, Record, RecordReader, RecordWriter};
+use billhook_pipe::{Outcome, Output};
+use billhook_site::{Arm, Site, SiteFile};
 use clap::{Command, CommandFactory};
 
 /// Every tool's command line, from which the man pages are made.
@@ -21,11 +25,13 @@ pub fn commands() -> Vec<Command> {
     vec![
         cloud_crop::Args::command(),
         crane_exec::Args::command(),
+        gen_tree::Args::command(),
         grasp_score::Args::command(),
         relabel_depth::Args::command(),
         rollout::Args::command(),
         train_policy::Args::command(),
         trial_report::Args::command(),
+        ur5_reach::Args::command(),
     ]
 }
 
@@ -41,8 +47,16 @@ struct SiteFlag {
 
 impl SiteFlag {
     /// An empty name, as from `BILLHOOK_SITE= tool`, names no site.
+    fn file(&self) -> Result<Option<SiteFile>> {
+        self.site.as_ref().filter(|name| !name.is_empty()).map(|name| SiteFile::load(name.as_ref())).transpose()
+    }
+
     fn named(&self) -> Result<Option<Site>> {
-        self.site.as_ref().filter(|name| !name.is_empty()).map(|name| Site::load(name.as_ref())).transpose()
+        self.file()?.map(|file| file.log_yard()).transpose()
+    }
+
+    fn arm(&self) -> Result<Arm> {
+        self.file()?.unwrap_or_else(SiteFile::testbed).arm().cloned()
     }
 
     fn or_testbed(&self) -> Result<Site> {
@@ -80,4 +94,30 @@ impl RecordFlags {
     fn open(&self) -> Result<RecordWriter<Output>> {
         Ok(RecordWriter::new(self.output.open()?, self.format))
     }
+}
+
+fn open_ply(path: Option<&Path>, ascii: bool) -> Result<(Encoding, Output)> {
+    Ok(match ascii {
+        true => (Encoding::Ascii, Output::open(path)?),
+        false => (Encoding::Binary, Output::open_binary(path, "pipe it on, or give -o FILE or --ascii")?),
+    })
+}
+
+/// Passes each record through `change`, and answers in `format`, or else in the input's own.
+fn filter_records(
+    files: &[PathBuf],
+    columns: &[&str],
+    format: Option<Format>,
+    output: &OutputFlag,
+    change: impl Fn(&mut Record) -> Result<()>,
+) -> Result<Outcome> {
+    let (out, mut records) = (output.open()?, RecordReader::each(files, columns));
+    let Some(first) = records.next().transpose()? else { return Ok(Outcome::Nothing) };
+    let mut writer = RecordWriter::new(out, format.map_or(first.dialect(), Into::into));
+    for record in std::iter::once(Ok(first)).chain(records) {
+        let mut record = record?;
+        change(&mut record)?;
+        writer.write(&record)?;
+    }
+    writer.into_inner().finish().map(|()| Outcome::Done)
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use billhook_logyard::policy::Depth;
-use billhook_pipe::record::{Format, RecordReader, RecordWriter};
+use billhook_pipe::record::Format;
 use billhook_pipe::{Outcome, finite, not_negative};
 
-use super::{OutputFlag, STATUSES};
+use super::{OutputFlag, STATUSES, filter_records};
 
 /// Set how deep under the logs' surface targets lie
 ///
@@ -37,14 +37,5 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let depth = Depth { log_radius: args.log_radius, depth: args.depth, floor: args.floor };
-    let (out, mut records) = (args.output.open()?, RecordReader::each(&args.files, &["z"]));
-    let Some(first) = records.next().transpose()? else { return Ok(Outcome::Nothing) };
-    let mut writer = RecordWriter::new(out, args.format.map_or(first.dialect(), Into::into));
-    for record in std::iter::once(Ok(first)).chain(records) {
-        let mut record = record?;
-        depth.relabel(&mut record)?;
-        writer.write(&record)?;
-    }
-    writer.into_inner().finish()?;
-    Ok(Outcome::Done)
+    filter_records(&args.files, &["z"], args.format, &args.output, |record| depth.relabel(record))
 }

@@ -8,9 +8,12 @@ use billhook_logyard::policy::PolicyFlags;
 use billhook_logyard::rig::PileRecipe;
 use billhook_logyard::rollout::{Actor, Episode, Rollout};
 use billhook_logyard::train::Recorder;
+use billhook_orchard::arm::Robot;
+use billhook_orchard::task::{EvaluationSet, Oracle};
 use billhook_pipe::record::{Format, RecordWriter};
 use billhook_pipe::{Outcome, Output, Shard, Threads, run_episodes};
 
+use super::pruning::PruningFlags;
 use super::{RecordFlags, STATUSES, SiteFlag};
 
 /// Run a policy on many simulated episodes
@@ -31,6 +34,10 @@ enum Job {
     /// An episode ends on an empty rack, after 30 cycles, or when the policy has no target. Besides grasp-score's
     /// policies there is `expert`, which knows every log's pose.
     Logs(Logs),
+    /// Reach for cutpoints, and print a record for each
+    ///
+    /// A seed has 100 trees. 3000 episodes are the paper's whole set: 1000 branch directions, each at three places.
+    Prune(Prune),
 }
 
 #[derive(clap::Args, Debug)]
@@ -68,9 +75,20 @@ struct Logs {
     batch: Batch,
 }
 
+#[derive(clap::Args, Debug)]
+struct Prune {
+    #[command(flatten)]
+    pruning: PruningFlags,
+    #[command(flatten)]
+    site: SiteFlag,
+    #[command(flatten)]
+    batch: Batch,
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     match args.job {
         Job::Logs(logs) => run_logs(logs),
+        Job::Prune(prune) => run_prune(prune),
     }
 }
 
@@ -89,4 +107,14 @@ fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<
     run_episodes(batch.episodes, batch.shard, |episode| rollout.play(episode), emit)?;
     index.into_iter().chain([cycles]).try_for_each(|writer| writer.into_inner().finish())?;
     Ok(Outcome::Done)
+}
+
+fn run_prune(Prune { pruning, site, batch }: Prune) -> Result<Outcome> {
+    batch.threads.start()?;
+    let (oracle, mut out) =
+        (Oracle::new(Robot::new(&site.arm()?, pruning.mount)?), pruning.open(batch.records.open()?)?);
+    let set = EvaluationSet::new(&pruning.architecture.load()?, batch.seed)?;
+    let rollout = billhook_orchard::rollout::Rollout { oracle: &oracle, set: &set, seed: batch.seed };
+    run_episodes(batch.episodes, batch.shard, |episode| rollout.play(episode), |reach| out.write(reach))?;
+    out.finish().map(|()| Outcome::Done)
 }

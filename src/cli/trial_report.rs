@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use billhook_pipe::record::{Cycle, RecordReader};
+use billhook_pipe::record::RecordReader;
 use billhook_pipe::{Outcome, note};
-use billhook_report::{Check, LogTrials, Style};
+use billhook_report::{Check, LogTrials, Style, reach_table};
 
 use super::{OutputFlag, STATUSES};
 
@@ -36,9 +36,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let trials = LogTrials::read(RecordReader::each(&args.files, Cycle::COLUMNS), &args.by)?;
-    trials.warnings().take(10).for_each(note);
-    let table = trials.table(args.pooled);
+    let mut records = RecordReader::each(&args.files, &["policy", "episode"]).peekable();
+    let table = if matches!(records.peek(), Some(Ok(first)) if first.has("success") && !first.has("cycle")) {
+        reach_table(records, &args.by)?
+    } else {
+        let trials = LogTrials::read(records, &args.by)?;
+        trials.warnings().take(10).for_each(note);
+        trials.table(args.pooled)
+    };
     if !args.check.is_empty() {
         Check::all(&args.check, &table)?;
     }

@@ -40,6 +40,14 @@ impl Bounds {
         self.contains(point.with_z(self.min.z))
     }
 
+    /// Where the line `start + t * step` enters and leaves, as values of t, if it meets the box.
+    #[inline]
+    pub fn span_of_ray(&self, start: DVec3, step: DVec3) -> Option<(f64, f64)> {
+        let (to_min, to_max) = ((self.min - start) / step, (self.max - start) / step);
+        let (enters, leaves) = (to_min.min(to_max).max_element(), to_min.max(to_max).min_element());
+        (enters <= leaves).then_some((enters, leaves))
+    }
+
     /// Grown by `margin` on its four sides.
     pub fn widened(self, margin: f64) -> Self {
         let margin = DVec3::new(margin, margin, 0.0);

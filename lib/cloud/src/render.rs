@@ -39,12 +39,8 @@ impl<Label: Copy + Default> DepthImage<Label> {
     }
 
     pub fn draw_box(&mut self, solid: &Bounds, label: Label) {
-        let from_eye = solid.shifted(-self.world_from_camera.translation);
-        self.draw(solid, label, |ray| {
-            let (to_min, to_max) = (from_eye.min / ray, from_eye.max / ray);
-            let (enters, leaves) = (to_min.min(to_max).max_element(), to_min.max(to_max).min_element());
-            (enters <= leaves).then_some(enters)
-        });
+        let eye = self.world_from_camera.translation;
+        self.draw(solid, label, |ray| solid.span_of_ray(eye, ray).map(|(enters, _)| enters));
     }
 
     pub fn draw_frustum(&mut self, &Frustum { ends, radii }: &Frustum, label: Label) {

@@ -1,9 +1,13 @@
 //! Transforms as users write them: a row-major 4x4.
 
+use std::path::Path;
 use std::str::FromStr;
 
-use glam::{DAffine3, DMat3, DMat4};
+use billhook_pipe::Input;
+use glam::{DAffine3, DMat3, DMat4, DQuat};
 use serde::{Deserialize, Serialize};
+
+const LIMIT_BYTES: usize = 1 << 16;
 
 /// An invertible affine transform.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +15,15 @@ use serde::{Deserialize, Serialize};
 pub struct Transform(pub DAffine3);
 
 impl Transform {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        Input::open(path)?.text(LIMIT_BYTES)?.parse().map_err(|why| anyhow::anyhow!("{}: {why}", path.display()))
+    }
+
+    /// A rigid transform without the rounding of its typed numbers.
+    pub fn squared(&self) -> DAffine3 {
+        DAffine3::from_rotation_translation(DQuat::from_mat3(&self.0.matrix3).normalize(), self.0.translation)
+    }
+
     /// Whether it only turns and shifts, to the precision of numbers typed with three decimals.
     pub fn is_rigid(&self) -> bool {
         let linear = self.0.matrix3;

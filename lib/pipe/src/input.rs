@@ -52,6 +52,11 @@ impl Input {
         Ok(Self { name, reader, live })
     }
 
+    /// The first bytes that have arrived, from which its format can be told.
+    pub fn start(&self) -> &[u8] {
+        self.reader.buffer()
+    }
+
     /// The rest of the stream, refused if it is longer than `limit_bytes`.
     pub fn bytes(self, limit_bytes: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();

@@ -10,6 +10,7 @@ mod output;
 mod progress;
 pub mod record;
 pub mod seed;
+mod state;
 
 pub use coprocess::Coprocess;
 pub use episodes::{Shard, Threads, run_episodes};
@@ -18,3 +19,4 @@ pub use flags::{finite, not_negative, positive};
 pub use input::Input;
 pub use output::{AtomicFile, Output};
 pub use progress::progress;
+pub use state::StateFile;

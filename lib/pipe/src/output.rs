@@ -49,7 +49,14 @@ impl AtomicFile {
         Ok(())
     }
 
-    fn holding(path: &Path, bytes: &[u8]) -> Result<Self> {
+    /// Locks the draft, so that the file is never free between two versions.
+    pub(crate) fn locked(&self) -> Result<File> {
+        let file = self.draft.as_file().try_clone()?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    pub(crate) fn holding(path: &Path, bytes: &[u8]) -> Result<Self> {
         let file = Self::create(path)?;
         file.draft.as_file().write_all(bytes).with_context(|| path.display().to_string())?;
         Ok(file)

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
+use billhook_pipe::json::within;
 
 use crate::Site;
 
@@ -80,15 +81,9 @@ impl Site {
     }
 }
 
-fn within(field: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
-    let (low, high) = (range.start(), range.end());
-    ensure!(range.contains(&value), "{field}: is {value}, outside {low:.3} to {high:.3}; units are metres and radians");
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::SiteFile;
 
     #[test]
     fn a_broken_site_names_its_field() {
@@ -101,7 +96,7 @@ mod tests {
             ("\"version\": 1", "\"version\": 2", "has format version 2"),
         ] {
             let message =
-                format!("{:#}", Site::parse(&include_str!("../testbed.json").replace(good, bad)).unwrap_err());
+                format!("{:#}", SiteFile::parse(&include_str!("../testbed.json").replace(good, bad)).unwrap_err());
             assert!(message.starts_with(expected), "{message}");
         }
     }

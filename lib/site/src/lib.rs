@@ -1,27 +1,22 @@
-//! The site file: one installation's rack, camera and crane, as plain data. docs/site.md describes each field.
+//! The site file: one installation's machines, as plain data. docs/site.md describes each field.
 
+mod arm;
 mod check;
 mod crop;
+mod file;
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+pub use arm::{Arm, Mount};
 use billhook_cloud::{Bounds, Pinhole, Transform};
-use billhook_pipe::{Input, json};
 pub use crop::CropFlags;
+pub use file::SiteFile;
 use glam::DVec2;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
-const LIMIT_BYTES: usize = 1 << 20;
-
-/// Lengths are in metres, angles in radians, and places in the crane's frame.
+/// The log job's part of a site. Places are in the crane's frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Site {
-    version: u32,
     pub rack: Rack,
-    #[serde(default)]
     pub crop: Window,
     pub camera: Camera,
     pub crane: Crane,
@@ -129,21 +124,6 @@ impl Crane {
 impl Site {
     /// The paper's crane and rack, as simulated.
     pub fn testbed() -> Self {
-        Self::parse(include_str!("../testbed.json")).expect("the built-in site is valid")
-    }
-
-    /// Reads a site file, or gives the built-in site for `testbed`.
-    pub fn load(name: &Path) -> Result<Self> {
-        if name == Path::new("testbed") {
-            return Ok(Self::testbed());
-        }
-        let text = Input::open(name).and_then(|input| input.text(LIMIT_BYTES)).context("site")?;
-        Self::parse(&text).with_context(|| format!("site {}", name.display()))
-    }
-
-    fn parse(text: &str) -> Result<Self> {
-        let site: Self = json::parse_versioned(text, VERSION)?;
-        site.check()?;
-        Ok(site)
+        SiteFile::testbed().log_yard().expect("the built-in site has a log yard")
     }
 }

@@ -1,4 +1,4 @@
-//! Turns the rows of any PLY format into packed little-endian ones. Lists are checked and left out.
+//! Turns the rows of any PLY format into packed little-endian ones. Lists are left out, or kept apart.
 
 use std::io::{self, BufRead, Read};
 
@@ -15,12 +15,30 @@ pub(super) struct Body<'a, R> {
     /// For ASCII: the last line read, and its number in the document.
     text: Vec<u8>,
     line: u64,
+    /// If there is one, each polygon that is read goes here: its count of corners, and then those.
+    pub polygons: Option<Vec<f64>>,
+}
+
+impl Property {
+    pub(super) fn is_polygon(&self) -> bool {
+        self.length.is_some()
+            && ["vertex_indices", "vertex_index"].iter().any(|name| self.name.eq_ignore_ascii_case(name))
+    }
 }
 
 impl Element {
     /// The size of a packed row.
     pub(super) fn stride(&self) -> usize {
         self.scalars().map(|property| property.scalar.size()).sum()
+    }
+
+    /// Where a property starts in a packed row, and its type.
+    pub(super) fn locate(&self, name: &str) -> Option<(usize, Scalar)> {
+        let before = self.scalars().take_while(|property| property.name != name);
+        Some((
+            before.map(|property| property.scalar.size()).sum(),
+            self.scalars().find(|property| property.name == name)?.scalar,
+        ))
     }
 
     pub(super) fn scalars(&self) -> impl Iterator<Item = &Property> {
@@ -30,7 +48,7 @@ impl Element {
 
 impl<'a, R: BufRead> Body<'a, R> {
     pub fn new(source: &'a mut R, format: Format, header_lines: u64) -> Self {
-        Self { source, format, text: Vec::new(), line: header_lines }
+        Self { source, format, text: Vec::new(), line: header_lines, polygons: None }
     }
 
     /// Replaces `packed` with `count` rows of `element`, of which `done` rows have been read already.
@@ -101,7 +119,19 @@ impl<'a, R: BufRead> Body<'a, R> {
             if self.format == Format::BigEndian {
                 bytes.reverse();
             }
-            let mut skip = list_length(property, scalar, bytes)? * property.scalar.size();
+            let (items, size) = (list_length(property, scalar, bytes)?, property.scalar.size());
+            let is_kept = self.polygons.is_some() && property.is_polygon();
+            self.polygons.iter_mut().filter(|_| is_kept).for_each(|polygons| polygons.push(items as f64));
+            for _ in 0..if is_kept { items } else { 0 } {
+                let mut item = [0; 8];
+                if self.fill(&mut item[..size])? < size {
+                    return Ok(false);
+                } else if self.format == Format::BigEndian {
+                    item[..size].reverse();
+                }
+                self.polygons.iter_mut().for_each(|polygons| polygons.push(property.scalar.read(&item)));
+            }
+            let mut skip = if is_kept { 0 } else { items * size };
             while skip > 0 {
                 let skipped = self.source.fill_buf()?.len().min(skip);
                 if skipped == 0 {
@@ -139,8 +169,13 @@ impl<'a, R: BufRead> Body<'a, R> {
         for property in &element.properties {
             if let Some(scalar) = property.length {
                 next(property, scalar, &mut scratch)?;
-                (0..list_length(property, scalar, &scratch)?)
-                    .try_for_each(|_| next(property, Scalar::F64, &mut scratch))?;
+                let mut polygons = self.polygons.as_mut().filter(|_| property.is_polygon());
+                let items = list_length(property, scalar, &scratch)?;
+                polygons.iter_mut().for_each(|polygons| polygons.push(items as f64));
+                for _ in 0..items {
+                    next(property, Scalar::F64, &mut scratch)?;
+                    polygons.iter_mut().for_each(|polygons| polygons.push(Scalar::F64.read(&scratch)));
+                }
             } else {
                 next(property, property.scalar, &mut row[offset..])?;
                 offset += property.scalar.size();

@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 pub use read::Reader;
-pub use write::{Encoding, write};
+pub use write::{Encoding, write, write_mesh};
 
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ use glam::{DVec3, Vec3};
 
 use super::body::Body;
 use super::header::{Element, Header};
-use crate::{Cloud, Crop, Field, Meta, Rows, Scalar, Tally};
+use crate::{Cloud, Crop, Field, Mesh, Meta, Rows, Scalar, Tally};
 
 /// Small enough to stay in cache, and larger than the input's buffer so that reads bypass it.
 const BATCH_BYTES: usize = 1 << 17;
@@ -39,38 +39,89 @@ impl Reader {
 
     /// The next document, through the crop that `choose` picks from its header.
     pub fn next_cropped(&mut self, choose: impl FnOnce(&Meta) -> Result<Crop>) -> Result<Option<(Cloud, Tally)>> {
+        self.next(|reader, mut header, layout| {
+            let crop = choose(&header.meta)?;
+            let double = layout.axes.iter().any(|(_, scalar)| scalar.size() > 2 && *scalar != Scalar::F32);
+            let (meta, fields) = (std::mem::take(&mut header.meta), layout.fields.clone());
+            let (mut cropper, mut points) =
+                (crop.start(&Cloud { meta, double, fields, ..Cloud::default() }), Vec::new());
+            reader.batches(&header, None, |element, bytes| {
+                if element.name == "vertex" {
+                    let stride = element.stride();
+                    layout.positions(bytes.chunks_exact(stride), &mut points);
+                    cropper.push(&Rows { points: &points, bytes, stride, spans: layout.spans.clone() });
+                }
+            })?;
+            Ok(cropper.finish())
+        })
+    }
+
+    /// The next document with all of its vertices, and its polygons cut into triangles.
+    pub fn next_mesh(&mut self) -> Result<Option<Mesh>> {
+        self.next(|reader, header, layout| {
+            let (mut mesh, mut points, mut labels) = (Mesh::default(), Vec::new(), Vec::new());
+            let polygons = reader.batches(&header, Some(Vec::new()), |element, bytes| {
+                let rows = || bytes.chunks_exact(element.stride().max(1));
+                if element.name == "vertex" {
+                    layout.positions(rows(), &mut points);
+                    mesh.vertices.extend(&points);
+                    if let [Some(red), Some(green), Some(blue)] =
+                        ["red", "green", "blue"].map(|name| element.locate(name))
+                    {
+                        mesh.colours.extend(rows().map(|row| [red, green, blue].map(|place| byte_at(row, place))));
+                    }
+                } else if let Some(label) = element.locate("label").filter(|_| element.name == "face") {
+                    labels.extend(rows().map(|row| byte_at(row, label)));
+                }
+            })?;
+            let has_strips = header.elements.iter().any(|element| element.name == "tristrips" && element.count > 0);
+            ensure!(!has_strips, "holds triangle strips; export it with plain faces");
+            let (mut rest, mut face) = (polygons.as_deref().unwrap_or_default(), 0);
+            while let [count, more @ ..] = rest {
+                let (corners, vertices) = (&more[..*count as usize], mesh.vertices.len());
+                if let Some(stray) = corners.iter().find(|corner| !(0.0..vertices as f64).contains(corner)) {
+                    bail!("face {} uses vertex {stray}, but there are {vertices}", face + 1);
+                }
+                for pair in corners.windows(2).skip(1) {
+                    mesh.triangles.push([corners[0], pair[0], pair[1]].map(|corner| corner as u32));
+                    mesh.labels.extend(labels.get(face));
+                }
+                (rest, face) = (&more[corners.len()..], face + 1);
+            }
+            Ok(mesh)
+        })
+    }
+
+    fn next<T>(&mut self, read: impl FnOnce(&mut Self, Header, Layout) -> Result<T>) -> Result<Option<T>> {
         if !self.more_follows(true).with_context(|| self.place())? {
             ensure!(self.documents > 0, "{}: holds only blank lines, not PLY", self.place());
             return Ok(None);
         }
         self.documents += 1;
-        self.document(choose).with_context(|| self.place()).map(Some)
+        let header = Header::read(&mut self.input.reader).and_then(|header| Ok((Layout::of(&header)?, header)));
+        header.and_then(|(layout, header)| read(self, header, layout)).with_context(|| self.place()).map(Some)
     }
 
-    fn document(&mut self, choose: impl FnOnce(&Meta) -> Result<Crop>) -> Result<(Cloud, Tally)> {
-        let header = Header::read(&mut self.input.reader)?;
-        let layout = Layout::of(&header)?;
-        let crop = choose(&header.meta)?;
-        let double = layout.axes.iter().any(|(_, scalar)| scalar.size() > 2 && *scalar != Scalar::F32);
-        let mut cropper =
-            crop.start(&Cloud { meta: header.meta, double, fields: layout.fields.clone(), ..Cloud::default() });
-
-        let mut body = Body::new(&mut self.input.reader, header.format, header.lines);
-        let (mut bytes, mut points) = (Vec::new(), Vec::new());
+    /// Hands each batch of packed rows to `take`, and gives back `polygons` with those of the faces.
+    fn batches(
+        &mut self,
+        header: &Header,
+        mut polygons: Option<Vec<f64>>,
+        mut take: impl FnMut(&Element, &[u8]),
+    ) -> Result<Option<Vec<f64>>> {
+        let (mut body, mut bytes) = (Body::new(&mut self.input.reader, header.format, header.lines), Vec::new());
         for element in header.elements.iter().filter(|element| !element.properties.is_empty()) {
-            let stride = element.stride();
-            let batch = BATCH_BYTES / stride.max(1);
+            body.polygons = polygons.take_if(|_| element.name == "face");
+            let batch = BATCH_BYTES / element.stride().max(1);
             for done in (0..element.count).step_by(batch) {
                 body.read(element, done, (element.count - done).min(batch as u64) as usize, &mut bytes)?;
-                if element.name == "vertex" {
-                    layout.positions(bytes.chunks_exact(stride), &mut points);
-                    cropper.push(&Rows { points: &points, bytes: &bytes, stride, spans: layout.spans.clone() });
-                }
+                take(element, &bytes);
             }
+            polygons = polygons.or(body.polygons.take());
         }
-        // Before the cloud is passed on, but never by waiting on a pipe whose writer awaits our answer.
+        // Before the document is passed on, but never by waiting on a pipe whose writer awaits our answer.
         self.more_follows(!self.input.live)?;
-        Ok(cropper.finish())
+        Ok(polygons)
     }
 
     /// Skips blank space, and checks that whatever follows a document is another.
@@ -92,6 +143,10 @@ impl Reader {
             reader.consume(blank);
         }
     }
+}
+
+fn byte_at(row: &[u8], (offset, scalar): (usize, Scalar)) -> u8 {
+    scalar.read(&row[offset..]) as u8
 }
 
 /// Where things are in a packed vertex.

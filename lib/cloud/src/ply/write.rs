@@ -1,10 +1,10 @@
-//! Writes a cloud as one PLY document.
+//! Writes a cloud or a mesh as one PLY document.
 
 use std::io::{self, Write};
 
 use ply_rs_bw::ply::{self, DefaultElement, ElementDef, PropertyDef, PropertyType, ScalarType};
 
-use crate::{Cloud, Scalar};
+use crate::{Cloud, Field, Mesh, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -14,8 +14,51 @@ pub enum Encoding {
 
 /// Writes `cloud` and flushes, so that the next tool can start on it.
 pub fn write(cloud: &Cloud, encoding: Encoding, out: &mut impl Write) -> io::Result<()> {
+    write_vertices(cloud, None, encoding, out)?;
+    out.flush()
+}
+
+/// Writes a mesh that has colours and labels.
+pub fn write_mesh(mesh: &Mesh, encoding: Encoding, out: &mut impl Write) -> io::Result<()> {
+    let fields = ["red", "green", "blue"].map(|name| Field { name: name.into(), scalar: Scalar::U8 }).to_vec();
+    let vertices = Cloud {
+        points: mesh.vertices.clone(),
+        fields,
+        values: mesh.colours.as_flattened().to_vec(),
+        ..Cloud::default()
+    };
+    let mut faces = ElementDef::new("face".into());
+    faces.count = mesh.triangles.len();
+    let corners = PropertyType::List(ScalarType::UChar, ScalarType::Int);
+    for (name, kind) in [("vertex_indices", corners), ("label", PropertyType::Scalar(ScalarType::UChar))] {
+        faces.properties.insert(name.into(), PropertyDef::new(name.into(), kind));
+    }
+    write_vertices(&vertices, Some(faces), encoding, out)?;
+    for (triangle, &label) in mesh.triangles.iter().zip(&mesh.labels) {
+        let mut row = [3; 14];
+        row[1..13].copy_from_slice(triangle.map(u32::to_le_bytes).as_flattened());
+        row[13] = label;
+        match encoding {
+            Encoding::Binary => out.write_all(&row)?,
+            Encoding::Ascii => {
+                print(&row, [Scalar::U8, Scalar::I32, Scalar::I32, Scalar::I32, Scalar::U8].into_iter(), out)?
+            }
+        }
+    }
+    out.flush()
+}
+
+/// Writes the header, which may announce `faces`, and then the vertices.
+fn write_vertices(
+    cloud: &Cloud,
+    faces: Option<ElementDef>,
+    encoding: Encoding,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let position = if cloud.double { Scalar::F64 } else { Scalar::F32 };
-    ply_rs_bw::writer::Writer::<DefaultElement>::new().write_header(out, &header(cloud, position, encoding))?;
+    let mut header = header(cloud, position, encoding);
+    header.elements.extend(faces.map(|faces| (faces.name.clone(), faces)));
+    ply_rs_bw::writer::Writer::<DefaultElement>::new().write_header(out, &header)?;
 
     let stride = cloud.stride();
     let scalars = [position; 3].into_iter().chain(cloud.fields.iter().map(|field| standard(field.scalar).0));
@@ -38,7 +81,7 @@ pub fn write(cloud: &Cloud, encoding: Encoding, out: &mut impl Write) -> io::Res
             Encoding::Ascii => print(&row, scalars.clone(), out)?,
         }
     }
-    out.flush()
+    Ok(())
 }
 
 fn print(mut row: &[u8], scalars: impl Iterator<Item = Scalar>, out: &mut impl Write) -> io::Result<()> {

@@ -42,6 +42,8 @@ impl Trajectory {
         let along = ((covered(time_s) - covered(time_s - self.cruise_s)) / self.cruise_s).clamp(0.0, 1.0) * legs as f64;
         let leg = (along as usize).min(legs - 1);
         let (from, to) = (self.waypoints[leg].to_array(), self.waypoints[leg + 1].to_array());
-        std::array::from_fn(|i| from[i] + (to[i] - from[i]) * (along - leg as f64)).into()
+        // Rounding must not carry a joint past a waypoint, which may be at its limit.
+        let between = |a: f64, b: f64| (a + (b - a) * (along - leg as f64)).clamp(a.min(b), a.max(b));
+        std::array::from_fn(|i| between(from[i], to[i])).into()
     }
 }

@@ -256,12 +256,12 @@ mod tests {
             // Along the gradient itself, where the slope is its length and rounding matters least.
             let gradient = start.parameters()[index].gradient.clone();
             let length = gradient.iter().map(|g| g * g).sum::<f32>().sqrt();
-            let [up, down] = [1e-3, -1e-3].map(|step| {
+            let [up, down] = [1e-4, -1e-4].map(|step| {
                 let mut moved = start.clone();
                 moved.parameters()[index].value.scaled_add(step / length, &gradient);
                 run(&mut moved)
             });
-            let slope = (up - down) / 2e-3;
+            let slope = (up - down) / 2e-4;
             assert!((slope / f64::from(length) - 1.0).abs() < 0.02, "parameter {index}: {slope} against {length}");
         }
     }

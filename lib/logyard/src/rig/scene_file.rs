@@ -1,13 +1,11 @@
 //! The `sim:FILE` rig: a scene that lives in a file between the steps of a pipeline.
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::Cloud;
+use billhook_pipe::StateFile;
 use billhook_pipe::record::{Choice, Target};
-use billhook_pipe::{AtomicFile, Input};
 use billhook_site::Site;
 
 use super::{PileRecipe, Rig, Scene, Turn};
@@ -38,29 +36,15 @@ impl SceneFile {
     /// Runs `act` on the scene with the file locked, and saves the scene only if it succeeds.
     fn update<T>(&self, act: impl FnOnce(&mut Scene) -> Result<T>) -> Result<T> {
         let named = || format!("scene {}", self.path.display());
-        let _lock = self.lock().with_context(named)?;
-        let text = Input::open(&self.path).and_then(|file| file.text(LIMIT_BYTES)).context("scene")?;
+        let NewTrial { seed, episode, free_episode, pile } = self.new;
+        let first = || {
+            Ok(serde_json::to_vec(&Scene::new(&self.site, pile, seed.unwrap_or(0), episode.unwrap_or(free_episode))?)?)
+        };
+        let (mut file, text) = StateFile::lock(&self.path, LIMIT_BYTES, first).with_context(named)?;
         let mut scene = Scene::parse(&text).and_then(|scene| self.adopt(scene)).with_context(named)?;
         let result = act(&mut scene)?;
-        AtomicFile::replace(&self.path, &serde_json::to_vec(&scene)?)?;
+        file.save(&serde_json::to_vec(&scene)?)?;
         Ok(result)
-    }
-
-    fn lock(&self) -> Result<File> {
-        if !fs::exists(&self.path)? {
-            let NewTrial { seed, episode, free_episode, pile } = self.new;
-            let scene = Scene::new(&self.site, pile, seed.unwrap_or(0), episode.unwrap_or(free_episode))?;
-            AtomicFile::write_new(&self.path, &serde_json::to_vec(&scene)?)?;
-        }
-        loop {
-            ensure!(fs::metadata(&self.path)?.is_file(), "is not a plain file");
-            let file = File::open(&self.path)?;
-            file.lock()?;
-            // Whoever held the lock may have replaced the file meanwhile.
-            if file.metadata()?.ino() == fs::metadata(&self.path)?.ino() {
-                return Ok(file);
-            }
-        }
     }
 
     /// The scene under today's site, whose camera and crane may have been adjusted.

@@ -1,6 +1,7 @@
 //! Flat records, as JSON Lines or CSV.
 
 mod cycle;
+mod reach;
 mod read;
 mod table;
 mod target;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 pub use cycle::Cycle;
+pub use reach::{Cutpoint, Ending, Reach};
 pub use read::RecordReader;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -95,6 +97,34 @@ impl Record {
         }
         let whole = self.number(name)?.filter(|number| (0.0..1e15).contains(number) && number.fract() == 0.0);
         whole.map(|number| Some(number as u64)).ok_or_else(|| self.fault(name, "not a whole number from 0 up"))
+    }
+
+    /// The fields `names`, which must all be numbers.
+    pub fn numbers<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
+        let mut numbers = [0.0; N];
+        for (number, name) in numbers.iter_mut().zip(names) {
+            *number = self.required(name, Self::number)?;
+        }
+        Ok(numbers)
+    }
+
+    pub fn truth(&self, name: &str) -> Result<Option<bool>> {
+        let truth = |text: String| match text.to_lowercase().as_str() {
+            "true" | "yes" | "1" | "1.0" => Ok(true),
+            "false" | "no" | "0" | "0.0" => Ok(false),
+            _ => Err(self.fault(name, "neither true nor false")),
+        };
+        self.measured(name).map(truth).transpose()
+    }
+
+    /// The field as one of a fixed set of words.
+    pub fn choice<T: clap::ValueEnum>(&self, name: &str) -> Result<Option<T>> {
+        let refusal = |_| {
+            let words =
+                T::value_variants().iter().filter_map(|one| Some(one.to_possible_value()?.get_name().to_owned()));
+            self.fault(name, &format!("not one of {}", words.collect::<Vec<_>>().join(", ")))
+        };
+        self.measured(name).map(|text| T::from_str(&text, true).map_err(refusal)).transpose()
     }
 
     /// A field that must have a value, read by `get` (such as `Record::number`).

@@ -16,6 +16,15 @@ pub enum Format {
     Csv,
 }
 
+impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Json => "jsonl",
+            Self::Csv => "csv",
+        }
+    }
+}
+
 impl From<Format> for Dialect {
     fn from(format: Format) -> Self {
         match format {

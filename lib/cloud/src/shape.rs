@@ -1,0 +1,97 @@
+//! Solids, as obstacle files spell them.
+
+use anyhow::{Result, ensure};
+use glam::{DMat3, DQuat, DVec3};
+use serde::{Deserialize, Serialize};
+
+use crate::Bounds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "shape", rename_all = "lowercase")]
+pub enum Shape {
+    Sphere {
+        position: DVec3,
+        radius: f64,
+    },
+    Capsule {
+        a: DVec3,
+        b: DVec3,
+        radius: f64,
+    },
+    Box {
+        position: DVec3,
+        quat_xyzw: DQuat,
+        half_extents: DVec3,
+    },
+    /// Along its own z.
+    Cylinder {
+        position: DVec3,
+        quat_xyzw: DQuat,
+        length: f64,
+        radius: f64,
+    },
+    Triangle {
+        corners: [DVec3; 3],
+    },
+}
+
+impl Shape {
+    pub fn bounds(&self) -> Bounds {
+        let turned = |position: DVec3, rotation: DQuat, half: DVec3| {
+            let reach = DMat3::from_quat(rotation.normalize()).abs() * half;
+            Bounds { min: position - reach, max: position + reach }
+        };
+        match *self {
+            Self::Sphere { position, radius } => Bounds { min: position - radius, max: position + radius },
+            Self::Capsule { a, b, radius } => Bounds { min: a.min(b) - radius, max: a.max(b) + radius },
+            Self::Box { position, quat_xyzw, half_extents } => turned(position, quat_xyzw, half_extents),
+            Self::Cylinder { position, quat_xyzw, length, radius } => {
+                turned(position, quat_xyzw, DVec3::new(radius, radius, length / 2.0))
+            }
+            Self::Triangle { corners } => Bounds::around(corners),
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let (least_size, rotation) = match *self {
+            Self::Sphere { radius, .. } | Self::Capsule { radius, .. } => (radius, DQuat::IDENTITY),
+            Self::Box { quat_xyzw, half_extents, .. } => (half_extents.min_element(), quat_xyzw),
+            Self::Cylinder { quat_xyzw, length, radius, .. } => (length.min(radius), quat_xyzw),
+            Self::Triangle { .. } => (0.0, DQuat::IDENTITY),
+        };
+        ensure!(least_size >= 0.0, "has a size of {least_size}, which can't be negative");
+        ensure!((rotation.length() - 1.0).abs() < 0.01, "quat_xyzw has length {}, not 1", rotation.length());
+        ensure!(self.bounds().size().is_finite(), "is not finite");
+        Ok(())
+    }
+}
+
+/// The least distance between two segments, either of which may be a point.
+pub fn segment_distance([a, a_end]: [DVec3; 2], [b, b_end]: [DVec3; 2]) -> f64 {
+    let (u, v, w) = (a_end - a, b_end - b, a - b);
+    let share = |along: f64, of: f64| if of > 0.0 { (along / of).clamp(0.0, 1.0) } else { 0.0 };
+    let s = share(u.dot(v) * v.dot(w) - v.dot(v) * u.dot(w), u.cross(v).length_squared());
+    let t = share((w + u * s).dot(v), v.dot(v));
+    let s = share((v * t - w).dot(u), u.dot(u));
+    (w + u * s - v * t).length()
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::dvec3;
+
+    use super::*;
+
+    #[test]
+    fn segments_that_cross_end_or_run_alongside_are_as_far_apart_as_by_hand() {
+        let along_x = [DVec3::ZERO, DVec3::X * 4.0];
+        for (other, expected) in [
+            ([dvec3(1.0, -1.0, 2.0), dvec3(2.0, 3.0, 2.0)], 2.0),
+            ([dvec3(7.0, 4.0, 0.0), dvec3(9.0, 9.0, 0.0)], 5.0),
+            ([dvec3(9.0, 3.0, 0.0), dvec3(3.0, 3.0, 0.0)], 3.0),
+            ([dvec3(1.0, 3.0, 4.0); 2], 5.0),
+        ] {
+            assert_eq!([segment_distance(along_x, other), segment_distance(other, along_x)], [expected; 2]);
+        }
+    }
+}

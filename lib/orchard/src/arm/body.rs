@@ -1,0 +1,138 @@
+//! The space that the robot takes up. Its parts are rods and blocks, and the planner sees spheres that cover them.
+
+use std::f64::consts::PI;
+
+use billhook_cloud::{Bounds, Shape};
+use billhook_site::Mount;
+use glam::{DAffine3, DQuat, DVec3};
+
+use super::Joints;
+
+/// The cutter in the tool's frame, as x0,y0,z0,x1,y1,z1. It fills its measured extent, except before the camera
+/// and around the blades.
+const CUTTER: [[f64; 6]; 4] = [
+    [-0.035, -0.075, -0.1886, 0.035, 0.077, -0.1266],
+    [-0.035, -0.075, -0.1266, 0.035, 0.045, -0.04],
+    [-0.007, -0.043, -0.04, 0.008, -0.023, 0.01],
+    [-0.007, 0.032, -0.04, 0.008, 0.052, 0.01],
+];
+/// The Amiga's footprint, under the arm's base.
+const CART: [f64; 6] = [-0.566, -0.4, -0.757, 0.566, 0.4, 0.0];
+/// The UR5e's tubes and housings: a frame, both ends and a radius, from the maker's collision meshes.
+const ARM: [(usize, [f64; 3], [f64; 3], f64); 13] = [
+    (0, [0.0, 0.0, 0.02], [0.0, 0.0, 0.06], 0.076),
+    (1, [0.0, 0.0, -0.025], [0.0, 0.0, 0.025], 0.065),
+    (2, [0.0, 0.0, 0.08], [0.0, 0.0, 0.17], 0.065),
+    (2, [-0.06, 0.0, 0.138], [-0.365, 0.0, 0.138], 0.054),
+    (2, [-0.425, 0.0, 0.1], [-0.425, 0.0, 0.17], 0.065),
+    (3, [0.0, 0.0, 0.0], [0.0, 0.0, 0.04], 0.06),
+    (3, [-0.05, 0.0, 0.007], [-0.35, 0.0, 0.007], 0.043),
+    (3, [-0.3922, 0.0, -0.02], [-0.3922, 0.0, 0.05], 0.045),
+    (4, [0.0, -0.035, 0.0], [0.0, 0.03, 0.0], 0.045),
+    (4, [0.0, 0.0, -0.04], [0.0, 0.0, -0.04], 0.045),
+    (5, [0.0, -0.03, 0.0], [0.0, 0.035, 0.0], 0.045),
+    (5, [0.0, 0.0, -0.02], [0.0, 0.0, -0.02], 0.045),
+    (6, [0.0, 0.0, -0.025], [0.0, 0.0, -0.02], 0.042),
+];
+/// The other links are neighbours, or can't meet.
+const MAY_MEET: [[usize; 2]; 11] =
+    [[0, 3], [0, 4], [0, 5], [0, 6], [1, 4], [1, 5], [1, 6], [2, 4], [2, 5], [2, 6], [3, 6]];
+/// A block is covered by a sphere for each cell of at most this size.
+const CELL_M: f64 = 0.036;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sphere {
+    pub centre: DVec3,
+    pub radius: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    /// 0 is the base, and 6 the flange.
+    pub frame: usize,
+    pub spheres: Vec<Sphere>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Body {
+    pub links: Vec<Link>,
+    /// The links that must not touch each other.
+    pub pairs: Vec<[usize; 2]>,
+    /// What the arm stands on, in the base's frame. It is an obstacle from the upper arm on.
+    pub cart: Option<Bounds>,
+}
+
+/// A mount's `flange_from_tool`, and the joints at which it looks straight at the row.
+pub(super) fn mounted(mount: Mount) -> (DAffine3, Joints) {
+    let (turn, cut_point, last_deg) = match mount {
+        Mount::Wrist => (PI, [0.0, 0.005, 0.2038], 0.0),
+        Mount::OffCenter => (0.0, [0.0632, 0.01, 0.1686], 180.0),
+    };
+    let home = [-90.0, -120.0, 120.0, -180.0, -90.0, last_deg].map(f64::to_radians);
+    (DAffine3::from_rotation_translation(DQuat::from_rotation_z(turn), cut_point.into()), home)
+}
+
+impl Body {
+    pub(super) fn ur5e(flange_from_tool: DAffine3) -> Self {
+        let mut links: Vec<Link> = (0..7).map(|frame| Link { frame, spheres: Vec::new() }).collect();
+        for (frame, a, b, radius) in ARM {
+            links[frame].spheres.extend(cover_rod([a.into(), b.into()], radius));
+        }
+        // The adapter, from the flange to the cutter's back.
+        links[6].spheres.push(Sphere { centre: DVec3::Z * 0.008, radius: 0.04 });
+        let cutter = CUTTER.into_iter().flat_map(|block| cover_block(block.try_into().expect("it is a box")));
+        links[6]
+            .spheres
+            .extend(cutter.map(|one| Sphere { centre: flange_from_tool.transform_point3(one.centre), ..one }));
+        Self { links, pairs: MAY_MEET.to_vec(), cart: CART.try_into().ok() }
+    }
+
+    /// The cart, where the base stands at `scene_from_base`.
+    pub fn cart_shape(&self, scene_from_base: DAffine3) -> Option<Shape> {
+        self.cart.map(|cart| Shape::Box {
+            position: scene_from_base.transform_point3(cart.centre()),
+            quat_xyzw: DQuat::from_mat3(&scene_from_base.matrix3).normalize(),
+            half_extents: cart.size() / 2.0,
+        })
+    }
+}
+
+fn cover_rod([a, b]: [DVec3; 2], radius: f64) -> impl Iterator<Item = Sphere> {
+    let gaps = (a.distance(b) / radius).ceil();
+    let radius = radius.hypot(a.distance(b) / gaps.max(1.0) / 2.0);
+    (0..=gaps as u32).map(move |at| Sphere { centre: a.lerp(b, f64::from(at) / gaps.max(1.0)), radius })
+}
+
+fn cover_block(block: Bounds) -> impl Iterator<Item = Sphere> {
+    // A thin block gets smaller cells, or its spheres would stand far out from it.
+    let counts = (block.size() / CELL_M.min(1.4 * block.size().min_element())).ceil();
+    let (cell, [nx, ny, nz]) = (block.size() / counts, counts.as_uvec3().to_array());
+    let place = move |index: u32| DVec3::from([index % nx, index / nx % ny, index / nx / ny].map(f64::from)) + 0.5;
+    (0..nx * ny * nz).map(move |index| Sphere { centre: block.min + place(index) * cell, radius: cell.length() / 2.0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::dvec3;
+
+    use super::*;
+
+    #[test]
+    fn the_spheres_cover_the_off_centre_cutter_s_measured_extent_and_leave_the_mouth_open() {
+        let flange_from_tool = mounted(Mount::OffCenter).0;
+        let blocks = CUTTER.map(|block| Bounds::try_from(block).unwrap().shifted(flange_from_tool.translation));
+        let extent = Bounds::around(blocks.iter().flat_map(Bounds::corners));
+        assert!(
+            extent.max.abs_diff_eq(dvec3(0.098, 0.087, 0.179), 5e-4)
+                && extent.min.with_x(0.0).abs_diff_eq(dvec3(0.0, -0.065, -0.02), 5e-4)
+        );
+
+        let spheres = &Body::ur5e(flange_from_tool).links[6].spheres;
+        let is_covered = |point: DVec3| spheres.iter().any(|one| one.centre.distance(point) <= one.radius + 1e-12);
+        for (block, index) in blocks.iter().flat_map(|block| (0..13 * 13 * 13).map(move |index| (block, index))) {
+            let share = DVec3::from([index % 13, index / 13 % 13, index / 169].map(f64::from)) / 12.0;
+            assert!(is_covered(block.min + block.size() * share));
+        }
+        assert!(is_covered(dvec3(-0.038, 0.0, 0.0)) && !is_covered(flange_from_tool.translation));
+    }
+}

@@ -1,0 +1,43 @@
+//! The UR5e with its cutter, on its cart.
+
+mod body;
+mod calibration;
+mod chain;
+mod inverse;
+
+use anyhow::{Context, Result};
+use billhook_site::Mount;
+pub use body::{Body, Link, Sphere};
+pub(crate) use chain::LIMITS;
+pub use chain::{Chain, Joints, Twist, check_limits, twist_between};
+use glam::DAffine3;
+
+/// One robot's constant model. The tool's frame is at the cut point: z points out of the mouth, x along the branch.
+pub struct Robot {
+    pub chain: Chain,
+    pub flange_from_tool: DAffine3,
+    pub body: Body,
+    pub home: Joints,
+    /// No plan comes nearer than this to anything.
+    pub clearance: f64,
+}
+
+impl Robot {
+    /// The site's robot, with its own calibration if the site names one.
+    pub fn new(arm: &billhook_site::Arm, mount: Option<Mount>) -> Result<Self> {
+        let chain = arm.calibration.as_deref().map_or(Ok(Chain::ur5e()), calibration::read)?;
+        let (flange_from_tool, home) = body::mounted(mount.unwrap_or(arm.mount));
+        let home = arm.home.unwrap_or(home);
+        check_limits(&home).context("the site's arm.home")?;
+        Ok(Self { chain, flange_from_tool, body: Body::ur5e(flange_from_tool), home, clearance: arm.clearance })
+    }
+
+    pub fn base_from_tool(&self, joints: &Joints) -> DAffine3 {
+        self.chain.base_from_flange(joints) * self.flange_from_tool
+    }
+
+    /// Every way to put the tool at a pose, each joint as near to `near` as whole turns allow.
+    pub fn solutions(&self, base_from_tool: DAffine3, near: &Joints) -> impl Iterator<Item = Joints> {
+        self.chain.solutions(base_from_tool * self.flange_from_tool.inverse(), near)
+    }
+}

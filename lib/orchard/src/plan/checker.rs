@@ -1,0 +1,104 @@
+//! Whether a pose or a straight motion is clear: by samples, which is quick, or by proof.
+
+use glam::{DAffine3, Vec3};
+use pulp::{Arch, Simd};
+
+use super::ball_tree::{Figure, columns};
+use super::kernel::Probe;
+use super::lanes::MOST_LANES;
+use super::obstacles::{Obstacles, Solid};
+use super::{Pose, between, distance};
+
+const SAMPLES_PER_RAD: f32 = 32.0;
+/// A proof gives up on a motion that comes within this of the clearance. It is above the floats' rounding.
+const FINEST_M: f32 = 2e-5;
+const LINK_NAMES: [&str; 7] = ["base", "shoulder", "upper arm", "forearm", "wrist 1", "wrist 2", "tool"];
+
+/// What touches what. The numbers are the links' frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contact {
+    Scene(usize),
+    Cart(usize),
+    Itself(usize, usize),
+}
+
+impl std::fmt::Display for Contact {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (own, other) = match *self {
+            Self::Scene(own) => (own, "scene"),
+            Self::Cart(own) => (own, "cart"),
+            Self::Itself(own, other) => (own, LINK_NAMES[other]),
+        };
+        write!(f, "the {} touches the {other}", LINK_NAMES[own])
+    }
+}
+
+/// A robot that stands in a scene.
+pub struct Checker<'a> {
+    pub(super) figure: &'a Figure,
+    pub(super) obstacles: &'a Obstacles,
+    pub(super) base: [Vec3; 4],
+    pub(super) cart: Option<Solid>,
+    pub(super) clearance: f32,
+    arch: Arch,
+    lanes: usize,
+}
+
+struct LaneCount;
+
+impl pulp::WithSimd for LaneCount {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        S::F32_LANES
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Anything nearer than `clearance` counts as touched.
+    pub fn new(figure: &'a Figure, obstacles: &'a Obstacles, scene_from_base: DAffine3, clearance: f64) -> Self {
+        let base = columns(DAffine3::from_translation(-obstacles.origin) * scene_from_base);
+        let cart = figure.body.cart_shape(scene_from_base).map(|cart| Solid::new(&cart, obstacles.origin));
+        let arch = Arch::new();
+        Self { figure, obstacles, base, cart, clearance: clearance as f32, arch, lanes: arch.dispatch(LaneCount) }
+    }
+
+    /// The same, but only true contact counts.
+    pub fn without_clearance(self) -> Self {
+        Self { clearance: 0.0, ..self }
+    }
+
+    pub fn contact(&self, pose: &Pose) -> Option<Contact> {
+        self.probe(pose, pose, 0.0, [0.0; 6])
+    }
+
+    /// Tries 32 poses to the radian. Each vector is spread over the whole motion, so most hits show at once.
+    pub fn samples_clear(&self, a: &Pose, b: &Pose) -> bool {
+        let rounds = (distance(a, b) * SAMPLES_PER_RAD / self.lanes as f32).ceil().max(1.0);
+        (0..rounds as u32).all(|round| self.probe(a, b, 1.0 - round as f32 / rounds, [0.0; 6]).is_none())
+    }
+
+    /// Whether every pose of the motion is clear.
+    ///
+    /// Each lane stands for its share of the motion, with spheres swollen by as far as they can move in it. Where
+    /// that is too coarse to tell, the motion is halved.
+    pub fn proves_clear(&self, a: &Pose, b: &Pose) -> bool {
+        let play: [f32; 6] = std::array::from_fn(|joint| (b[joint] - a[joint]).abs() / (2 * self.lanes) as f32);
+        if self.probe(a, b, 0.5, play).is_none() {
+            return true;
+        }
+        let swell = |frame: usize| (0..frame).map(|joint| play[joint] * self.figure.levers[joint][frame]).sum::<f32>();
+        let middle = between(a, b, 0.5);
+        (1..7).any(|frame| swell(frame) > FINEST_M)
+            && self.probe(a, b, 0.5, [0.0; 6]).is_none()
+            && self.proves_clear(&middle, b)
+            && self.proves_clear(a, &middle)
+    }
+
+    /// Each lane has an equal part of the motion, and is `offset` of the way through its part.
+    fn probe(&self, a: &Pose, b: &Pose, offset: f32, play: [f32; 6]) -> Option<Contact> {
+        let shares: [f32; MOST_LANES] = std::array::from_fn(|lane| (lane as f32 + offset) / self.lanes as f32);
+        let angles = std::array::from_fn(|joint| shares.map(|share| a[joint] + (b[joint] - a[joint]) * share));
+        self.arch.dispatch(Probe { checker: self, angles: &angles, play })
+    }
+}

@@ -1,0 +1,96 @@
+//! The paper's success test, and its three errors.
+
+use billhook_cloud::Bounds;
+use billhook_pipe::record::{Cutpoint, Reach};
+use glam::{DAffine3, DVec3};
+
+pub(super) const REACH_M: f64 = Reach::LIMITS[0];
+pub(super) const TOLERANCE_RAD: f64 = Reach::LIMITS[1];
+/// The measured space between the jaws, in the tool's frame.
+const MOUTH: Bounds = Bounds { min: DVec3::new(-0.007, -0.023, -0.04), max: DVec3::new(0.008, 0.032, 0.01) };
+
+/// A cutpoint on its branch, in the scene's frame.
+#[derive(Clone, Debug)]
+pub struct Cut {
+    pub point: DVec3,
+    /// A unit vector.
+    pub direction: DVec3,
+    /// The branch's axis.
+    pub axis: Vec<DVec3>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Errors {
+    /// From the tool's cut point to the branch's.
+    pub reach_m: f64,
+    /// From pointing square at the branch.
+    pub pointing_rad: f64,
+    /// From the jaws' hinge lying along the branch.
+    pub perpendicular_rad: f64,
+    pub is_in_mouth: bool,
+}
+
+impl Cut {
+    /// Where nothing more is known of the branch, it is taken to be straight.
+    pub fn straight(cutpoint: &Cutpoint) -> Self {
+        let (point, direction) = (DVec3::from(cutpoint.position), DVec3::from(cutpoint.direction).normalize());
+        Self { point, direction, axis: vec![point - direction * REACH_M, point + direction * REACH_M] }
+    }
+
+    pub fn errors(&self, scene_from_tool: DAffine3) -> Errors {
+        let tool_from_scene = scene_from_tool.inverse();
+        // Rounding can push a product past 1, where asin and acos give NaN.
+        let along = tool_from_scene.transform_vector3(self.direction).abs().min(DVec3::ONE);
+        let enters = |piece: &[DVec3]| {
+            let [a, b] = [piece[0], piece[1]].map(|end| tool_from_scene.transform_point3(end));
+            MOUTH.span_of_ray(a, b - a).is_some_and(|(enters, leaves)| enters <= 1.0 && leaves >= 0.0)
+        };
+        Errors {
+            reach_m: scene_from_tool.translation.distance(self.point),
+            pointing_rad: along.z.asin(),
+            perpendicular_rad: along.x.acos(),
+            is_in_mouth: self.axis.windows(2).any(enters),
+        }
+    }
+}
+
+impl Errors {
+    pub fn is_success(&self) -> bool {
+        self.is_in_mouth && self.reach_m <= REACH_M && self.pointing_rad.max(self.perpendicular_rad) <= TOLERANCE_RAD
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::{DQuat, dvec3};
+
+    use super::*;
+
+    #[test]
+    fn each_criterion_fails_alone_whichever_way_the_branch_grows() {
+        for direction in [DVec3::X, DVec3::NEG_X] {
+            let cut = Cut { point: DVec3::ZERO, direction, axis: vec![-direction, direction] };
+            let errors = |turn_deg: DVec3, shift| {
+                cut.errors(DAffine3::from_rotation_translation(
+                    DQuat::from_scaled_axis(turn_deg.map(f64::to_radians)),
+                    shift,
+                ))
+            };
+            let tilted = errors(DVec3::Y * 20.0, dvec3(0.03, 0.0, 0.04));
+            assert!((tilted.pointing_rad - 20_f64.to_radians()).abs() < 1e-12 && (tilted.reach_m - 0.05).abs() < 1e-12);
+            let rolled = errors(DVec3::Z * 31.0, DVec3::ZERO);
+            assert!((rolled.perpendicular_rad - 31_f64.to_radians()).abs() < 1e-12 && rolled.pointing_rad < 1e-12);
+            for (turn_deg, shift, succeeds) in [
+                (DVec3::X * 100.0, DVec3::X * 0.069, true),
+                (DVec3::ZERO, DVec3::X * 0.071, false),
+                (DVec3::Y * 29.0, DVec3::ZERO, true),
+                (DVec3::Y * 31.0, DVec3::ZERO, false),
+                (DVec3::Z * 31.0, DVec3::ZERO, false),
+                (DVec3::ZERO, DVec3::Z * -0.011, false),
+                (DVec3::ZERO, DVec3::Y * 0.024, false),
+            ] {
+                assert_eq!(errors(turn_deg, shift).is_success(), succeeds, "{turn_deg} {shift}");
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Orchard trees, shaped by yearly growth, pruning and tying. x runs along the row, and z is up.
+//!
+//! Only `rand_chacha`, `libm` and exact arithmetic go into a tree, so a seed gives the same one everywhere.
+
+mod architecture;
+mod branch;
+mod crossing;
+mod growth;
+mod mesh;
+mod row;
+mod training;
+mod trellis;
+
+pub use architecture::{Architecture, ArchitectureFlag};
+pub use branch::{Branch, Part};
+pub use row::{PAPER_MIN_LENGTH_M, Row, Stretch};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,37 @@
+//! The pruning robot's part of a site.
+
+use std::path::PathBuf;
+
+use billhook_cloud::Transform;
+use serde::{Deserialize, Serialize};
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mount {
+    /// The cutter is in line with the wrist's last axis
+    #[default]
+    Wrist,
+    /// The cutter is 63 mm to the side of it
+    #[value(alias = "off-centre")]
+    OffCenter,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Arm {
+    pub mount: Mount,
+    /// The robot's own kinematics, as YAML from `ur_calibration`. The name is taken from the site file's folder.
+    pub calibration: Option<PathBuf>,
+    /// Where the controller's base frame is in the scene.
+    pub scene_from_base: Option<Transform>,
+    /// The six joint angles at which a reach starts.
+    pub home: Option<[f64; 6]>,
+    /// No plan comes nearer than this to anything.
+    pub clearance: f64,
+}
+
+impl Default for Arm {
+    fn default() -> Self {
+        Self { mount: Mount::Wrist, calibration: None, scene_from_base: None, home: None, clearance: 0.001 }
+    }
+}
