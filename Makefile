@@ -31,16 +31,19 @@ man:
 lint: $(VENV)/for-tests/outside
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --test outside --locked -- -D warnings
+	cd bench/spheres && cargo fmt --check && cargo clippy --locked -- -D warnings
 	ruff check .
 	ruff format --check .
 	mypy tests/outside
 
 check-outside: build $(VENV)/for-tests/outside
 	cargo test --release --workspace --locked --test outside
+	PLANS=3000 cargo test --release --workspace --locked --test collisions paths -- --nocapture
 	pytest -q tests/outside
 
 # SUITES names some of the files in bench/suites; the default is all.
 bench: build $(VENV)/for-bench
+	cd bench/spheres && cargo build --release --locked --target-dir target
 	python bench/run.py $(SUITES)
 
 $(VENV)/for-%: %/requirements.txt

@@ -1,7 +1,9 @@
-//! Times library calls on one thread, and prints the figures as a JSON object for bench/run.py.
+//! Runs library calls on one thread, and prints the results as JSON for the benchmark and the outside checks.
 
 mod network;
+mod planner;
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Parser;
@@ -9,12 +11,21 @@ use clap::Parser;
 #[derive(Parser)]
 enum Subject {
     Network,
+    /// RRT-Connect for the sphere model in one file, on the problems in another.
+    Planner {
+        robot: PathBuf,
+        problems: PathBuf,
+    },
+    /// All inverse solutions for the pose of each row of joints, from a JSON array on standard input.
+    Inverse,
 }
 
 fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
         Subject::Network => network::figures(),
+        Subject::Planner { robot, problems } => planner::figures(&robot, &problems)?,
+        Subject::Inverse => planner::inverse()?,
     };
     println!("{figures}");
     Ok(())

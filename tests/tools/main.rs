@@ -2,9 +2,11 @@
 
 mod cloud_crop;
 mod crane_exec;
+mod gen_tree;
 mod grasp_score;
 mod learning;
 mod manual;
 mod rollout_logs;
 mod shell;
 mod trial_report;
+mod ur5_reach;

@@ -1,7 +1,7 @@
 //! Solids, as obstacle files spell them.
 
 use anyhow::{Result, ensure};
-use glam::{DMat3, DQuat, DVec3};
+use glam::{DAffine3, DMat3, DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
 use crate::Bounds;
@@ -36,6 +36,15 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// The box that has `bounds` in its own frame.
+    pub fn placed_box(bounds: Bounds, scene_from_own: DAffine3) -> Self {
+        Self::Box {
+            position: scene_from_own.transform_point3(bounds.centre()),
+            quat_xyzw: DQuat::from_mat3(&scene_from_own.matrix3).normalize(),
+            half_extents: bounds.size() / 2.0,
+        }
+    }
+
     pub fn bounds(&self) -> Bounds {
         let turned = |position: DVec3, rotation: DQuat, half: DVec3| {
             let reach = DMat3::from_quat(rotation.normalize()).abs() * half;

@@ -18,8 +18,8 @@ const CUTTER: [[f64; 6]; 4] = [
 ];
 /// The Amiga's footprint, under the arm's base.
 const CART: [f64; 6] = [-0.566, -0.4, -0.757, 0.566, 0.4, 0.0];
-/// The UR5e's tubes and housings: a frame, both ends and a radius, from the maker's collision meshes.
-const ARM: [(usize, [f64; 3], [f64; 3], f64); 13] = [
+/// The UR5e's tubes and housings: a frame, both ends and a radius. The last is the cutter's adapter.
+const ARM: [(usize, [f64; 3], [f64; 3], f64); 14] = [
     (0, [0.0, 0.0, 0.02], [0.0, 0.0, 0.06], 0.076),
     (1, [0.0, 0.0, -0.025], [0.0, 0.0, 0.025], 0.065),
     (2, [0.0, 0.0, 0.08], [0.0, 0.0, 0.17], 0.065),
@@ -33,12 +33,13 @@ const ARM: [(usize, [f64; 3], [f64; 3], f64); 13] = [
     (5, [0.0, -0.03, 0.0], [0.0, 0.035, 0.0], 0.045),
     (5, [0.0, 0.0, -0.02], [0.0, 0.0, -0.02], 0.045),
     (6, [0.0, 0.0, -0.025], [0.0, 0.0, -0.02], 0.042),
+    (6, [0.0, 0.0, 0.008], [0.0, 0.0, 0.008], 0.04),
 ];
 /// The other links are neighbours, or can't meet.
 const MAY_MEET: [[usize; 2]; 11] =
     [[0, 3], [0, 4], [0, 5], [0, 6], [1, 4], [1, 5], [1, 6], [2, 4], [2, 5], [2, 6], [3, 6]];
 /// A block is covered by a sphere for each cell of at most this size.
-const CELL_M: f64 = 0.036;
+const CELL_M: f64 = 0.012;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sphere {
@@ -53,8 +54,10 @@ pub struct Link {
     pub spheres: Vec<Sphere>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Body {
+    /// The true shapes, each with its frame.
+    pub parts: Vec<(usize, Shape)>,
     pub links: Vec<Link>,
     /// The links that must not touch each other.
     pub pairs: Vec<[usize; 2]>,
@@ -74,26 +77,18 @@ pub(super) fn mounted(mount: Mount) -> (DAffine3, Joints) {
 
 impl Body {
     pub(super) fn ur5e(flange_from_tool: DAffine3) -> Self {
-        let mut links: Vec<Link> = (0..7).map(|frame| Link { frame, spheres: Vec::new() }).collect();
+        let mut body = Self { pairs: MAY_MEET.to_vec(), cart: CART.try_into().ok(), ..Self::default() };
+        body.links = (0..7).map(|frame| Link { frame, spheres: Vec::new() }).collect();
         for (frame, a, b, radius) in ARM {
-            links[frame].spheres.extend(cover_rod([a.into(), b.into()], radius));
+            body.parts.push((frame, Shape::Capsule { a: a.into(), b: b.into(), radius }));
+            body.links[frame].spheres.extend(cover_rod([a.into(), b.into()], radius));
         }
-        // The adapter, from the flange to the cutter's back.
-        links[6].spheres.push(Sphere { centre: DVec3::Z * 0.008, radius: 0.04 });
-        let cutter = CUTTER.into_iter().flat_map(|block| cover_block(block.try_into().expect("it is a box")));
-        links[6]
-            .spheres
-            .extend(cutter.map(|one| Sphere { centre: flange_from_tool.transform_point3(one.centre), ..one }));
-        Self { links, pairs: MAY_MEET.to_vec(), cart: CART.try_into().ok() }
-    }
-
-    /// The cart, where the base stands at `scene_from_base`.
-    pub fn cart_shape(&self, scene_from_base: DAffine3) -> Option<Shape> {
-        self.cart.map(|cart| Shape::Box {
-            position: scene_from_base.transform_point3(cart.centre()),
-            quat_xyzw: DQuat::from_mat3(&scene_from_base.matrix3).normalize(),
-            half_extents: cart.size() / 2.0,
-        })
+        for block in CUTTER.map(|block| Bounds::try_from(block).expect("it is a box")) {
+            body.parts.push((6, Shape::placed_box(block, flange_from_tool)));
+            let mounted = |one: Sphere| Sphere { centre: flange_from_tool.transform_point3(one.centre), ..one };
+            body.links[6].spheres.extend(cover_block(block).map(mounted));
+        }
+        body
     }
 }
 
@@ -104,8 +99,7 @@ fn cover_rod([a, b]: [DVec3; 2], radius: f64) -> impl Iterator<Item = Sphere> {
 }
 
 fn cover_block(block: Bounds) -> impl Iterator<Item = Sphere> {
-    // A thin block gets smaller cells, or its spheres would stand far out from it.
-    let counts = (block.size() / CELL_M.min(1.4 * block.size().min_element())).ceil();
+    let counts = (block.size() / CELL_M).ceil();
     let (cell, [nx, ny, nz]) = (block.size() / counts, counts.as_uvec3().to_array());
     let place = move |index: u32| DVec3::from([index % nx, index / nx % ny, index / nx / ny].map(f64::from)) + 0.5;
     (0..nx * ny * nz).map(move |index| Sphere { centre: block.min + place(index) * cell, radius: cell.length() / 2.0 })

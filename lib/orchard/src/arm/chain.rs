@@ -10,8 +10,7 @@ pub type Joints = [f64; 6];
 /// A linear and then an angular velocity.
 pub type Twist = [f64; 6];
 
-/// Each joint turns this far either way.
-pub(crate) const LIMITS: Joints = [TAU, TAU, PI, TAU, TAU, TAU];
+const LIMITS: Joints = [TAU, TAU, PI, TAU, TAU, TAU];
 const NAMES: [&str; 6] = ["base", "shoulder", "elbow", "wrist 1", "wrist 2", "wrist 3"];
 
 /// The UR5e's Denavit-Hartenberg lengths.
@@ -26,13 +25,15 @@ pub(super) const D6: f64 = 0.0996;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chain {
     pub origins: [DAffine3; 6],
+    /// Each joint turns this far either way, which is at least half a turn.
+    pub limits: Joints,
     /// Whether the closed-form inverse is exact.
     pub(super) is_nominal: bool,
 }
 
 impl Chain {
     pub fn new(origins: [DAffine3; 6]) -> Self {
-        Self { origins, is_nominal: false }
+        Self { origins, limits: LIMITS, is_nominal: false }
     }
 
     pub fn ur5e() -> Self {
@@ -46,7 +47,7 @@ impl Chain {
             origin([0.0, -D5, 0.0], FRAC_PI_2),
             origin([0.0, D6, 0.0], -FRAC_PI_2),
         ];
-        Self { origins, is_nominal: true }
+        Self { is_nominal: true, ..Self::new(origins) }
     }
 
     /// The base's frame, and then each link's. The last is the flange's.

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use glam::{DAffine3, DVec2, DVec3};
 
-use super::chain::{A2, A3, Chain, D1, D4, D5, D6, Joints, LIMITS, twist_between};
+use super::chain::{A2, A3, Chain, D1, D4, D5, D6, Joints, twist_between};
 
 /// Rounding can put a pose at full stretch this far out of reach.
 const SLACK: f64 = 1e-9;
@@ -18,7 +18,7 @@ impl Chain {
         exact.map(|joints| {
             std::array::from_fn(|i| {
                 let nearest = joints[i] + TAU * ((near[i] - joints[i]) / TAU).round();
-                if nearest.abs() > LIMITS[i] { nearest - TAU.copysign(nearest) } else { nearest }
+                if nearest.abs() > self.limits[i] { nearest - TAU.copysign(nearest) } else { nearest }
             })
         })
     }

@@ -8,7 +8,6 @@ mod inverse;
 use anyhow::{Context, Result};
 use billhook_site::Mount;
 pub use body::{Body, Link, Sphere};
-pub(crate) use chain::LIMITS;
 pub use chain::{Chain, Joints, Twist, check_limits, twist_between};
 use glam::DAffine3;
 

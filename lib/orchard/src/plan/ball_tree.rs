@@ -3,6 +3,7 @@
 use billhook_cloud::Bounds;
 use glam::{DAffine3, Vec3};
 
+use super::Pose;
 use crate::arm::{Body, Chain, Sphere};
 
 /// A bound no larger than this walks the scene's tree for all of its spheres together.
@@ -26,13 +27,14 @@ pub(super) struct BallTree {
 /// A robot as the checker reads it.
 pub struct Figure {
     pub(super) origins: [[Vec3; 4]; 6],
+    pub(super) limits: Pose,
     pub(super) links: Vec<BallTree>,
     pub(super) pairs: Vec<[usize; 2]>,
     /// The same spheres in groups of a handy size, from the tool back to the base: the tool hits most often.
     pub(super) walkers: Vec<BallTree>,
     /// `levers[joint][frame]`: no sphere's centre in that frame is ever further from that joint's axis.
     pub(super) levers: [[f32; 7]; 6],
-    pub(super) body: Body,
+    pub(super) cart: Option<Bounds>,
 }
 
 impl Figure {
@@ -62,7 +64,8 @@ impl Figure {
             pairs: body.pairs.clone(),
             walkers,
             levers,
-            body: body.clone(),
+            cart: body.cart,
+            limits: chain.limits.map(|limit| limit as f32),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a pose or a straight motion is clear: by samples, which is quick, or by proof.
 
+use billhook_cloud::Shape;
 use glam::{DAffine3, Vec3};
 use pulp::{Arch, Simd};
 
@@ -58,9 +59,14 @@ impl<'a> Checker<'a> {
     /// Anything nearer than `clearance` counts as touched.
     pub fn new(figure: &'a Figure, obstacles: &'a Obstacles, scene_from_base: DAffine3, clearance: f64) -> Self {
         let base = columns(DAffine3::from_translation(-obstacles.origin) * scene_from_base);
-        let cart = figure.body.cart_shape(scene_from_base).map(|cart| Solid::new(&cart, obstacles.origin));
+        let cart = figure.cart.map(|cart| Solid::new(&Shape::placed_box(cart, scene_from_base), obstacles.origin));
         let arch = Arch::new();
         Self { figure, obstacles, base, cart, clearance: clearance as f32, arch, lanes: arch.dispatch(LaneCount) }
+    }
+
+    /// Another figure in the same scene.
+    pub fn for_other(&self, figure: &'a Figure, scene_from_base: DAffine3) -> Self {
+        Self::new(figure, self.obstacles, scene_from_base, self.clearance.into())
     }
 
     /// The same, but only true contact counts.

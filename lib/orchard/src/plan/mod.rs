@@ -17,13 +17,10 @@ pub use smooth::shortcut;
 /// Joint angles as the checker takes them.
 pub type Pose = [f32; 6];
 
-fn distance(a: &Pose, b: &Pose) -> f32 {
+pub fn distance(a: &Pose, b: &Pose) -> f32 {
     (0..6).map(|i| (a[i] - b[i]).powi(2)).sum::<f32>().sqrt()
 }
 
-fn between(a: &Pose, b: &Pose, share: f32) -> Pose {
+pub fn between(a: &Pose, b: &Pose, share: f32) -> Pose {
     std::array::from_fn(|i| a[i] + (b[i] - a[i]) * share)
 }
-
-#[cfg(test)]
-mod tests;

@@ -6,13 +6,16 @@ use billhook_pipe::seed::Rng;
 use rand::RngExt;
 
 use super::{Checker, Pose, between, distance};
-use crate::arm::LIMITS;
 
 const RANGE_RAD: f32 = 1.5;
 /// A node that has failed to grow ignores samples that are further away.
 const DOMAIN_RAD: f32 = 4.0;
 /// Where a node is put once it is cut off, so that it is never the nearest.
 const FAR_RAD: f32 = 1e9;
+/// After this many blocked steps, a tree also creeps.
+const PATIENCE: u32 = 200;
+const CREEP_RAD: f32 = 0.02;
+const CREEP_TRIES: u32 = 40;
 const BLOCK: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +46,13 @@ pub struct Search<'a> {
     /// From the start, and from the goals.
     trees: [Tree; 2],
     side: usize,
+    failures: u32,
 }
 
 impl<'a> Search<'a> {
     /// `start` must be clear.
     pub fn new(checker: &'a Checker<'a>, start: Pose, rigour: Rigour) -> Self {
-        let mut search = Self { checker, rigour, trees: Default::default(), side: 1 };
+        let mut search = Self { checker, rigour, trees: Default::default(), side: 1, failures: 0 };
         search.trees[0].push(start, None);
         search
     }
@@ -71,8 +75,9 @@ impl<'a> Search<'a> {
     pub fn run(&mut self, rounds: u32, rng: &mut Rng) -> Option<Vec<Pose>> {
         let (start, checker) = (self.trees[0].nodes[0].pose, self.checker);
         // A whole turn of each joint, about the start as far as the limits allow.
-        let lowest: Pose =
-            std::array::from_fn(|i| (start[i] - PI).min(LIMITS[i] as f32 - 2.0 * PI).max(-LIMITS[i] as f32));
+        let lowest: Pose = std::array::from_fn(|i| {
+            (start[i] - PI).min(checker.figure.limits[i] - 2.0 * PI).max(-checker.figure.limits[i])
+        });
         for _ in 0..if self.trees[1].nodes.is_empty() { 0 } else { rounds } {
             if 2 * self.trees[self.side].nodes.len() > self.trees[1 - self.side].nodes.len() {
                 self.side = 1 - self.side;
@@ -83,8 +88,11 @@ impl<'a> Search<'a> {
             if gap > own.nodes[near].domain {
                 continue;
             }
-            let Some(new) = own.step(checker, near, &sample) else {
+            let Some(new) = own.step(checker, near, &sample).or_else(|| {
                 own.nodes[near].domain = DOMAIN_RAD;
+                self.failures += 1;
+                (self.failures > PATIENCE).then(|| own.creep(checker, rng))?
+            }) else {
                 continue;
             };
             let meeting = own.nodes[new].pose;
@@ -149,6 +157,32 @@ impl Tree {
         let own = self.nodes[from].pose;
         let share = RANGE_RAD / distance(&own, towards);
         self.reach(checker, from, if share >= 1.0 { *towards } else { between(&own, towards, share) })
+    }
+
+    /// A walk of short steps from any node, for passages that no long step fits through.
+    ///
+    /// A step that is clear is repeated, longer. One that is blocked is shortened and turned.
+    fn creep(&mut self, checker: &Checker, rng: &mut Rng) -> Option<usize> {
+        let first = rng.random_range(0..self.nodes.len());
+        if self.blocks[first / BLOCK][0][first % BLOCK] == FAR_RAD {
+            return None;
+        }
+        let mut noise = || [(); 6].map(|()| CREEP_RAD * rng.random_range(-1.0..1.0));
+        let (mut at, mut step) = (first, noise());
+        for _ in 0..CREEP_TRIES {
+            let next: Pose = std::array::from_fn(|i| {
+                (self.nodes[at].pose[i] + step[i]).clamp(-checker.figure.limits[i], checker.figure.limits[i])
+            });
+            if distance(&step, &[0.0; 6]) > RANGE_RAD / 2.0 {
+                break;
+            } else if let Some(new) = self.reach(checker, at, next) {
+                (at, step) = (new, step.map(|part| 1.6 * part));
+            } else {
+                let turn = noise();
+                step = std::array::from_fn(|i| 0.6 * step[i] + turn[i]);
+            }
+        }
+        (at != first).then_some(at)
     }
 
     fn to_root(&self, at: usize) -> impl Iterator<Item = usize> {

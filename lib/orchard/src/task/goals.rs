@@ -21,7 +21,8 @@ pub(super) fn draw_goal(cut: &Cut, pointing: DVec3, freedom: f64, rng: &mut Rng)
     let mut within = |limit: f64| freedom * limit * rng.random_range(-1.0..1.0);
     let rotation =
         aligned * DMat3::from_rotation_y(within(TOLERANCE_RAD)) * DMat3::from_rotation_z(within(TOLERANCE_RAD));
-    let in_mouth = DVec3::new(0.0, 0.004 + within(0.015), within(0.008));
+    // Near the jaws' tips, where the cutter's body is furthest from the wood.
+    let in_mouth = DVec3::new(0.0, 0.004 + within(0.02), 0.006 + within(0.004));
     DAffine3::from_mat3_translation(rotation, cut.point + hinge * within(REACH_M) - rotation * in_mouth)
 }
 

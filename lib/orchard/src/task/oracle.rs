@@ -5,29 +5,47 @@ use glam::{DAffine3, DVec3};
 
 use super::Cut;
 use super::goals::draw_goal;
-use crate::arm::{Joints, Robot};
+use crate::arm::{Body, Joints, Link, Robot};
 use crate::plan::{Checker, Figure, Obstacles, Pose, Rigour, Search, shortcut};
 
-/// The search alternates between goals and samples for this many turns, so a failure has a fixed cost.
-const TURNS: u32 = 60;
-const POSES_PER_TURN: u32 = 100;
+/// A search alternates between goals and samples. These bound the cost of a failure.
+const SEARCHES: u32 = 30;
+/// Each search has one more than the last.
+const FIRST_TURNS: u32 = 4;
+const DRAWS_PER_TURN: u32 = 3000;
+const SOLVES_PER_TURN: u32 = 500;
 const GOALS_PER_TURN: u32 = 4;
-const ROUNDS_PER_TURN: u32 = 400;
+const ROUNDS_PER_TURN: u32 = 300;
 /// How far back, along its pointing, the tool is at each pose of a goal's way out.
 const WAY_OUT_M: [f64; 2] = [0.04, 0.12];
-/// No pose of the tool's is further than this from the shoulder.
+/// The cutter's mouth is never further than this from the shoulder.
 const STRETCH_M: f64 = 1.25;
 
 pub struct Oracle {
     pub robot: Robot,
     figure: Figure,
+    /// The tool alone, as if its flange were the base. Most goals fail on it, before any kinematics.
+    tool: Figure,
+}
+
+/// One cutpoint's goals, as they are drawn.
+struct Goals<'a> {
+    oracle: &'a Oracle,
+    checker: &'a Checker<'a>,
+    scene_from_base: DAffine3,
+    start: &'a Joints,
+    cut: &'a Cut,
+    draws: u32,
+    /// How many draws had room for the tool, had joints, and were clear.
+    passed: [u32; 3],
 }
 
 impl Oracle {
     pub const NAME: &str = "rrt-connect";
 
     pub fn new(robot: Robot) -> Self {
-        Self { figure: Figure::new(&robot.chain, &robot.body), robot }
+        let tool = Body { links: vec![Link { frame: 0, ..robot.body.links[6].clone() }], ..Body::default() };
+        Self { figure: Figure::new(&robot.chain, &robot.body), tool: Figure::new(&robot.chain, &tool), robot }
     }
 
     pub fn checker<'a>(&'a self, obstacles: &'a Obstacles, scene_from_base: DAffine3) -> Checker<'a> {
@@ -43,51 +61,24 @@ impl Oracle {
         cut: &Cut,
         rng: &mut Rng,
     ) -> Result<Vec<Joints>, String> {
-        let (robot, base_from_scene) = (&self.robot, scene_from_base.inverse());
-        let distance = base_from_scene.transform_point3(cut.point).distance(robot.chain.origins[0].translation);
+        let distance = scene_from_base.transform_point3(self.robot.chain.origins[0].translation).distance(cut.point);
         if distance > STRETCH_M {
             return Err(format!("the cutpoint is {distance:.2} m from the shoulder, beyond the arm's reach"));
         }
-        let pointing = (scene_from_base * robot.base_from_tool(start)).z_axis;
-        let mut search = Search::new(checker, narrowed(start), Rigour::Proved);
-        let (mut solved, mut goals) = (false, 0);
-        let mut turn = |turn: u32| {
-            let enough = goals + GOALS_PER_TURN;
-            for draw in 0..POSES_PER_TURN {
-                // The first goals are the best aligned.
-                let freedom = (f64::from(turn * POSES_PER_TURN + draw + 1) / 30.0).min(0.98);
-                let scene_from_tool = draw_goal(cut, pointing, freedom, rng);
-                if goals >= enough {
-                    break;
-                } else if !cut.errors(scene_from_tool).is_success() {
-                    continue;
-                }
-                let mut solutions: Vec<Joints> = robot.solutions(base_from_scene * scene_from_tool, start).collect();
-                solutions.sort_by(|a, b| travel(a, start).total_cmp(&travel(b, start)));
-                solved |= !solutions.is_empty();
-                // Judged again as rounded, which is how it will be reached.
-                let succeeds =
-                    |goal: &Pose| cut.errors(scene_from_base * robot.base_from_tool(&goal.map(f64::from))).is_success();
-                for goal in
-                    solutions.iter().map(narrowed).filter(|goal| checker.contact(goal).is_none() && succeeds(goal))
-                {
-                    goals += 1;
-                    if let Some(path) = search.add_goal(goal, self.way_out(goal.map(f64::from))) {
-                        return Some(path);
-                    }
-                }
-            }
-            search.run(ROUNDS_PER_TURN, rng)
-        };
-        match (0..TURNS).find_map(&mut turn) {
-            Some(mut path) => {
-                shortcut(checker, &mut path, rng);
-                Ok([*start].into_iter().chain(path[1..].iter().map(|pose| pose.map(f64::from))).collect())
-            }
-            None if !solved => Err("the arm can't put the cutter in any pose that would succeed".into()),
-            None if goals == 0 => Err("every pose that would succeed touches something".into()),
-            None => Err(format!("no clear path was found to any of {goals} clear poses")),
-        }
+        let mut goals = Goals { oracle: self, checker, scene_from_base, start, cut, draws: 0, passed: [0; 3] };
+        // Starting over sheds the goals that lie in closed pockets, whose trees would take all the samples.
+        let found = (FIRST_TURNS..FIRST_TURNS + SEARCHES).find_map(|turns| {
+            let mut search = Search::new(checker, narrowed(start), Rigour::Proved);
+            (0..turns).find_map(|_| goals.add_some(&mut search, rng).or_else(|| search.run(ROUNDS_PER_TURN, rng)))
+        });
+        let mut path = found.ok_or_else(|| match goals.passed {
+            [0, ..] => "the cutter has no room in any pose that would succeed".to_owned(),
+            [_, 0, _] => "the arm can't put the cutter where it has room".to_owned(),
+            [.., 0] => "the arm touches something in every pose that would succeed".to_owned(),
+            [.., clear] => format!("no clear path was found to any of {clear} clear poses"),
+        })?;
+        shortcut(checker, &mut path, rng);
+        Ok([*start].into_iter().chain(path[1..].iter().map(|pose| pose.map(f64::from))).collect())
     }
 
     /// Straight back from a goal. A search alone would take long to slide the branch out from between the jaws.
@@ -98,6 +89,41 @@ impl Oracle {
                 self.robot.solutions(base_from_tool * DAffine3::from_translation(DVec3::NEG_Z * back), &goal);
             solutions.min_by(|a, b| travel(a, &goal).total_cmp(&travel(b, &goal))).as_ref().map(narrowed)
         })
+    }
+}
+
+impl Goals<'_> {
+    /// Gives the search a few more goals, and gives a path if one of them is in plain sight.
+    fn add_some(&mut self, search: &mut Search, rng: &mut Rng) -> Option<Vec<Pose>> {
+        let Self { oracle, checker, scene_from_base, start, cut, passed: before, .. } = *self;
+        let (robot, tool_from_flange) = (&oracle.robot, oracle.robot.flange_from_tool.inverse());
+        let succeeds =
+            |goal: &Pose| cut.errors(scene_from_base * robot.base_from_tool(&goal.map(f64::from))).is_success();
+        let pointing = (scene_from_base * robot.base_from_tool(start)).z_axis;
+        for _ in 0..DRAWS_PER_TURN {
+            if self.passed[0] >= before[0] + SOLVES_PER_TURN || self.passed[2] >= before[2] + GOALS_PER_TURN {
+                break;
+            }
+            self.draws += 1;
+            // The first goals are the best aligned.
+            let scene_from_tool = draw_goal(cut, pointing, (f64::from(self.draws) / 30.0).min(0.99), rng);
+            if checker.for_other(&oracle.tool, scene_from_tool * tool_from_flange).contact(&[0.0; 6]).is_some() {
+                continue;
+            }
+            let mut solutions: Vec<Joints> =
+                robot.solutions(scene_from_base.inverse() * scene_from_tool, start).collect();
+            solutions.sort_by(|a, b| travel(a, start).total_cmp(&travel(b, start)));
+            self.passed[0] += 1;
+            self.passed[1] += u32::from(!solutions.is_empty());
+            for goal in solutions.iter().map(narrowed).filter(|goal| succeeds(goal) && checker.contact(goal).is_none())
+            {
+                self.passed[2] += 1;
+                if let Some(path) = search.add_goal(goal, oracle.way_out(goal.map(f64::from))) {
+                    return Some(path);
+                }
+            }
+        }
+        None
     }
 }
 

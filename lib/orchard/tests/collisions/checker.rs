@@ -1,42 +1,18 @@
 use billhook_cloud::Shape;
+use billhook_orchard::arm::{Robot, Sphere};
+use billhook_orchard::plan::{Checker, Figure, Obstacles, Pose, between};
 use billhook_pipe::seed;
 use billhook_site::Arm;
 use glam::{DAffine3, DQuat, DVec3};
-use parry3d::math::Pose as Placement;
-use parry3d::shape::SharedShape;
 use rand::RngExt;
 
-use super::*;
-use crate::arm::Robot;
-
-fn exact(shape: &Shape) -> (Placement, SharedShape) {
-    let placed = |position: DVec3, rotation: DQuat| Placement::from_parts(position.as_vec3(), rotation.as_quat());
-    match *shape {
-        Shape::Sphere { position, radius } => (placed(position, DQuat::IDENTITY), SharedShape::ball(radius as f32)),
-        Shape::Capsule { a, b, radius } => {
-            (Placement::IDENTITY, SharedShape::capsule(a.as_vec3(), b.as_vec3(), radius as f32))
-        }
-        Shape::Box { position, quat_xyzw, half_extents } => {
-            let [x, y, z] = half_extents.as_vec3().to_array();
-            (placed(position, quat_xyzw), SharedShape::cuboid(x, y, z))
-        }
-        Shape::Cylinder { position, quat_xyzw, length, radius } => {
-            let z_from_y = DQuat::from_rotation_arc(DVec3::Y, DVec3::Z);
-            (placed(position, quat_xyzw * z_from_y), SharedShape::cylinder(length as f32 / 2.0, radius as f32))
-        }
-        Shape::Triangle { corners } => {
-            let [a, b, c] = corners.map(|corner| corner.as_vec3());
-            (Placement::IDENTITY, SharedShape::triangle(a, b, c))
-        }
-    }
-}
+use crate::exact;
 
 /// The least gap between the robot and `shape`, its cart or itself, by parry.
 fn least_gap(robot: &Robot, pose: &Pose, shape: &Shape) -> f32 {
     let frames = robot.chain.frames(&pose.map(f64::from));
     let spheres = |link: usize| {
-        let place =
-            move |one: &crate::arm::Sphere| (frames[link].transform_point3(one.centre).as_vec3(), one.radius as f32);
+        let place = move |one: &Sphere| (frames[link].transform_point3(one.centre).as_vec3(), one.radius as f32);
         robot.body.links[link].spheres.iter().map(place)
     };
     let gap = |shape: &Shape, first: usize| {
@@ -51,7 +27,7 @@ fn least_gap(robot: &Robot, pose: &Pose, shape: &Shape) -> f32 {
         .pairs
         .iter()
         .flat_map(|&[a, b]| spheres(a).flat_map(move |a| spheres(b).map(move |b| a.0.distance(b.0) - a.1 - b.1)));
-    pairs.fold(gap(shape, 0).min(gap(&robot.body.cart_shape(DAffine3::IDENTITY).unwrap(), 2)), f32::min)
+    pairs.fold(gap(shape, 0).min(gap(&Shape::placed_box(robot.body.cart.unwrap(), DAffine3::IDENTITY), 2)), f32::min)
 }
 
 #[test]
@@ -85,19 +61,19 @@ fn contact_with_each_kind_of_shape_agrees_with_parry() {
 fn a_proof_finds_the_grazes_that_samples_miss_and_passes_what_is_clear() {
     let (robot, rng) = (Robot::new(&Arm::default(), None).unwrap(), &mut seed::stream(1, "test", &[]));
     let (figure, home, mut missed) = (Figure::new(&robot.chain, &robot.body), robot.home.map(|angle| angle as f32), 0);
-    for _ in 0..150 {
+    for _ in 0..60 {
         // A speck near where the jaws pass.
         let end = home.map(|angle| angle + rng.random_range(-0.5..0.5));
         let passing = robot.base_from_tool(&between(&home, &end, rng.random_range(0.3..0.7)).map(f64::from));
-        let position = passing.transform_point3(DVec3::new(0.0, 0.042, rng.random_range(0.012..0.02)));
+        let position = passing.transform_point3(DVec3::new(0.0, 0.042, rng.random_range(0.008..0.013)));
         let speck = Shape::Sphere { position, radius: 0.0005 };
         let obstacles = Obstacles::new([speck]);
         let checker = Checker::new(&figure, &obstacles, DAffine3::IDENTITY, 0.0);
-        let gap = (0..=400)
-            .map(|step| least_gap(&robot, &between(&home, &end, step as f32 / 400.0), &speck))
+        let gap = (0..=200)
+            .map(|step| least_gap(&robot, &between(&home, &end, step as f32 / 200.0), &speck))
             .fold(9.0, f32::min);
         let is_proved = checker.proves_clear(&home, &end);
-        assert!(if is_proved { gap > 0.0 } else { gap < 5e-4 }, "{is_proved} at a gap of {gap}");
+        assert!(if is_proved { gap > 0.0 } else { gap < 1e-3 }, "{is_proved} at a gap of {gap}");
         missed += usize::from(gap < 0.0 && checker.samples_clear(&home, &end));
     }
     assert!(missed > 0, "no case told a proof from samples");

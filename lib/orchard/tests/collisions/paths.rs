@@ -1,0 +1,80 @@
+use billhook_cloud::Shape;
+use billhook_orchard::arm::Robot;
+use billhook_orchard::plan::{Pose, between, distance};
+use billhook_orchard::rollout::Rollout;
+use billhook_orchard::task::{EvaluationSet, Oracle, Problem};
+use billhook_orchard::tree::Architecture;
+use billhook_site::Arm;
+use glam::DQuat;
+use parry3d::bounding_volume::BoundingVolume;
+use parry3d::math::Pose as Placement;
+use parry3d::partitioning::{Bvh, BvhBuildStrategy};
+use parry3d::query;
+use parry3d::shape::SharedShape;
+use rayon::prelude::*;
+
+use crate::exact;
+
+/// Sixteen times as many as the search tries.
+const SAMPLES_PER_RAD: f32 = 512.0;
+/// Nothing further away is measured.
+const NEAR_M: f32 = 0.003;
+
+type Solid = (Placement, SharedShape);
+
+fn gap((a_place, a): &Solid, (b_place, b): &Solid) -> f32 {
+    let is_near = a.compute_aabb(a_place).loosened(NEAR_M).intersects(&b.compute_aabb(b_place));
+    if is_near { query::distance(a_place, &**a, b_place, &**b).unwrap().distance } else { NEAR_M }
+}
+
+/// The least gap between the robot's true parts and the tree, the cart or each other.
+fn least_gap(robot: &Robot, problem: &Problem, path: &[Pose]) -> f32 {
+    let wood: Vec<Solid> = problem.scene.row.iter().flat_map(|row| row.shapes()).map(|shape| exact(&shape)).collect();
+    let boxes: Vec<_> = wood.iter().map(|(place, solid)| solid.compute_aabb(place).loosened(NEAR_M)).collect();
+    let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &boxes);
+    let cart = exact(&Shape::placed_box(robot.body.cart.unwrap(), problem.scene_from_base));
+    let own: Vec<(usize, Solid)> = robot.body.parts.iter().map(|(frame, shape)| (*frame, exact(shape))).collect();
+    let (mut parts, mut least) = (own.clone(), NEAR_M);
+    for edge in path.windows(2) {
+        let steps = (distance(&edge[0], &edge[1]) * SAMPLES_PER_RAD).ceil();
+        for step in 0..=steps as u32 {
+            let frames =
+                robot.chain.frames(&between(&edge[0], &edge[1], step as f32 / steps).map(f64::from)).map(|frame| {
+                    let frame = problem.scene_from_base * frame;
+                    Placement::from_parts(frame.translation.as_vec3(), DQuat::from_mat3(&frame.matrix3).as_quat())
+                });
+            parts.iter_mut().zip(&own).for_each(|((_, part), (frame, own))| part.0 = frames[*frame] * own.0);
+            for (frame, part) in &parts {
+                let bounds = part.1.compute_aabb(&part.0);
+                let near = tree.intersect_aabb(&bounds).map(|index| &wood[index as usize]);
+                let others =
+                    parts.iter().filter(|other| robot.body.pairs.contains(&[*frame, other.0])).map(|other| &other.1);
+                least = near
+                    .chain(others)
+                    .chain((*frame >= 2).then_some(&cart))
+                    .map(|other| gap(part, other))
+                    .fold(least, f32::min);
+            }
+        }
+    }
+    least
+}
+
+#[test]
+fn no_path_touches_anything_between_its_waypoints() {
+    let plans = std::env::var("PLANS").map_or(20, |count| count.parse().unwrap());
+    let oracle = Oracle::new(Robot::new(&Arm::default(), None).unwrap());
+    let (mut gaps, seed) = (Vec::new(), 3000);
+    for (name, episodes) in [("ufo", plans / 10), ("v-trellis", plans)] {
+        let set = EvaluationSet::new(&Architecture::load(name).unwrap(), seed).unwrap();
+        gaps.par_extend((0..episodes).into_par_iter().filter_map(|episode| {
+            let (reach, motion) = Rollout { oracle: &oracle, set: &set, seed }.play(episode).unwrap();
+            let path: Vec<Pose> = motion?.joints.iter().map(|joints| joints.map(|angle| angle as f32)).collect();
+            assert!(reach.success, "{reach:?}");
+            Some(least_gap(&oracle.robot, &set.problem(&oracle, episode).unwrap(), &path))
+        }));
+    }
+    let least = gaps.iter().copied().fold(NEAR_M, f32::min);
+    println!("{} paths, whose least gap is {least} m", gaps.len());
+    assert!(gaps.len() as u64 >= plans && least > 0.0009);
+}
