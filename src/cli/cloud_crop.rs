@@ -3,42 +3,72 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use billhook_cloud::{Bounds, Crop, Frame, Method, Transform, ply};
-use billhook_pipe::{Input, Outcome, not_negative, note, positive};
+use billhook_cloud::{
+    Axes, Bounds, Cloud, CloudReader, Crop, Frame, Method, ReadFlags, Sampling, Support, Tally, Transform, ply,
+};
+use billhook_pipe::record::{Format, RecordWriter};
+use billhook_pipe::{Outcome, angle, not_negative, note, positive};
 use billhook_site::CropFlags;
 
 use super::{OutputFlag, STATUSES, SiteFlag};
 
-/// Scale, transform, crop and sample point clouds
+/// Scale, transform, crop, clean and sample point clouds
 ///
-/// The steps run in that order, on each PLY document as it arrives. Points that are not finite are dropped, other
-/// vertex properties are kept, and nothing is padded. With no site and no flag, it only converts.
+/// Reads PLY, PCD, XYZ text, 16-bit depth PNG and ROS 2 bags, and writes PLY. The steps run in the order of their
+/// flags below, on each cloud as it arrives. Points that are not finite are dropped, other fields are kept, and
+/// nothing is padded. With no site and no flag, it only converts.
 ///
 /// A site gives the box, a margin of 0.5 and 2048 points, and it transforms clouds that are in the camera's frame.
 /// An empty crop is written as an empty cloud, with a message that says where the points were.
 #[derive(clap::Parser, Debug)]
 #[command(name = "cloud-crop", version, after_long_help = STATUSES)]
 pub struct Args {
-    /// PLY files, each of one or more documents [default: standard input]
+    /// Files, each of one or more clouds, or a bag's folder [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     site: SiteFlag,
+    #[command(flatten)]
+    read: ReadFlags,
+    /// Stop after N clouds of each input
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    first: Option<u64>,
     /// The frame of clouds whose header names none
     #[arg(long)]
     frame: Option<Frame>,
-    /// Metres per unit of the input, such as 0.001
+    /// Metres per unit of the input, such as 0.001 [default: the format's, else the site's, else 1]
     #[arg(long, value_name = "S", value_parser = positive, allow_hyphen_values = true)]
     scale: Option<f64>,
+    /// The same by name
+    #[arg(long, conflicts_with = "scale")]
+    unit: Option<Unit>,
+    /// The input's axes, which are turned into optical ones
+    #[arg(long)]
+    axes: Option<Axes>,
     /// A file of 16 numbers, the row-major crane_from_input; it replaces the site's
     #[arg(long, value_name = "FILE")]
     transform: Option<PathBuf>,
     /// The action box, which travels on in the header
     #[arg(long = "box", value_name = "X0,Y0,Z0,X1,Y1,Z1", allow_hyphen_values = true)]
     action_box: Option<Bounds>,
+    /// Turn that box about its centre, from +x towards +y
+    #[arg(long, value_name = "RAD", value_parser = angle, allow_hyphen_values = true, requires = "action_box")]
+    box_yaw: Option<f64>,
     /// Also keep points this far beyond the box's four sides
     #[arg(long, value_name = "M", value_parser = not_negative, allow_hyphen_values = true)]
     margin: Option<f64>,
+    /// Drop the points in this box; may be repeated
+    #[arg(long, value_name = "X0,Y0,Z0,X1,Y1,Z1", allow_hyphen_values = true)]
+    exclude: Vec<Bounds>,
+    /// Keep one point in each cube of this side: the mean of the cube's points, with the first one's fields
+    #[arg(long, value_name = "M", value_parser = positive, allow_hyphen_values = true)]
+    voxel: Option<f64>,
+    /// Drop points that have too few others within this distance
+    #[arg(long, value_name = "M", value_parser = positive, allow_hyphen_values = true)]
+    outlier_radius: Option<f64>,
+    /// How many others are enough
+    #[arg(long, value_name = "N", default_value_t = 3, requires = "outlier_radius")]
+    outlier_neighbours: u32,
     /// Keep at most N points; 0 keeps all
     #[arg(long, value_name = "N")]
     points: Option<u32>,
@@ -51,37 +81,94 @@ pub struct Args {
     /// Write text, not binary
     #[arg(long)]
     ascii: bool,
+    /// Print a record for each cloud instead: its counts, its bounds after the transform, and its fields
+    #[arg(long, conflicts_with = "ascii")]
+    info: bool,
+    /// The format of those records
+    #[arg(long, value_enum, default_value_t, requires = "info")]
+    format: Format,
     #[command(flatten)]
     output: OutputFlag,
 }
 
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+enum Unit {
+    M,
+    Cm,
+    Mm,
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
-    let site = args.site.named()?;
-    let flags = CropFlags {
-        frame: args.frame,
-        scale: args.scale,
-        transform: args.transform.as_deref().map(Transform::read).transpose()?,
-        action_box: args.action_box,
-        margin: args.margin,
-        points: args.points.map(|points| points as usize),
-        method: args.sample,
-        seed: args.seed,
-    };
-    let (encoding, mut out) = super::open_ply(args.output.output.as_deref(), args.ascii)?;
-    let mut kept_any = false;
-    for input in Input::each(&args.files) {
-        let (mut reader, mut crop) = (ply::Reader::new(input?), Crop::default());
-        while let Some((mut cloud, tally)) =
-            reader.next_cropped(|meta| flags.crop(site.as_ref(), meta.frame).inspect(|chosen| crop = *chosen))?
-        {
-            if cloud.is_empty() {
-                note(format_args!("{}: {}", reader.place(), tally.explain_empty(&crop)));
-            }
-            kept_any |= !cloud.is_empty();
-            cloud.meta.frame = cloud.meta.frame.or(args.frame);
-            ply::write(&cloud, encoding, &mut out)?;
-        }
+    let path = args.output.output.as_deref();
+    if args.info {
+        let mut out = RecordWriter::new(args.output.open()?, args.format);
+        let survey = |crop| Crop { surveys: true, voxel: None, support: None, sampling: Sampling::random(1), ..crop };
+        args.each_cloud(survey, |place, _, cloud, tally| out.write(&describe(place, &cloud, tally)))?;
+        return out.into_inner().finish().map(|()| Outcome::Done);
     }
-    out.finish()?;
-    Ok(Outcome::done_if(kept_any))
+    let ((encoding, mut out), mut kept_any) = (super::open_ply(path, args.ascii)?, false);
+    let write = |place, crop: &Crop, cloud: Cloud, tally: Tally| {
+        if cloud.is_empty() {
+            note(format_args!("{place}: {}", tally.explain_empty(crop)));
+        }
+        kept_any |= !cloud.is_empty();
+        Ok(ply::write(&cloud, encoding, &mut out)?)
+    };
+    args.each_cloud(|crop| crop, write)?;
+    out.finish().map(|()| Outcome::done_if(kept_any))
+}
+
+impl Args {
+    fn each_cloud(
+        &self,
+        adjust: impl Fn(Crop) -> Crop,
+        mut take: impl FnMut(String, &Crop, Cloud, Tally) -> Result<()>,
+    ) -> Result<()> {
+        let (site, flags) = (self.site.named()?, self.crop_flags()?);
+        let read = ReadFlags { site_pinhole: site.as_ref().map(|site| site.camera.pinhole), ..self.read.clone() };
+        for reader in CloudReader::each(&self.files, &read) {
+            let (mut reader, mut crop) = (reader?, Crop::default());
+            for _ in 0..self.first.unwrap_or(u64::MAX) {
+                let choose =
+                    |meta: &_| flags.crop(site.as_ref(), meta).map(&adjust).inspect(|chosen| crop = chosen.clone());
+                let Some((mut cloud, tally)) = reader.next_cropped(choose)? else { break };
+                cloud.meta.frame = cloud.meta.frame.or(self.frame);
+                take(reader.place(), &crop, cloud, tally)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn crop_flags(&self) -> Result<CropFlags> {
+        let unit = self.unit.map(|unit| match unit {
+            Unit::M => 1.0,
+            Unit::Cm => 0.01,
+            Unit::Mm => 0.001,
+        });
+        Ok(CropFlags {
+            frame: self.frame,
+            scale: self.scale.or(unit),
+            axes: self.axes,
+            transform: self.transform.as_deref().map(Transform::read).transpose()?,
+            action_box: self.action_box.map(|bounds| (bounds, self.box_yaw.unwrap_or(0.0))),
+            margin: self.margin,
+            exclude: self.exclude.clone(),
+            voxel: self.voxel,
+            support: self.outlier_radius.map(|radius| Support { radius, neighbours: self.outlier_neighbours }),
+            points: self.points.map(|points| points as usize),
+            method: self.sample,
+            seed: self.seed,
+        })
+    }
+}
+
+fn describe(place: String, cloud: &Cloud, tally: Tally) -> serde_json::Value {
+    let fields: Vec<&str> =
+        ["x", "y", "z"].into_iter().chain(cloud.fields().iter().map(|field| field.name.as_str())).collect();
+    let [x0, y0, z0, x1, y1, z1] = tally.bounds.into();
+    serde_json::json!({
+        "source": place, "id": cloud.meta.id, "frame": cloud.meta.frame.map(Frame::name),
+        "points": tally.read, "finite": tally.finite, "inside": tally.inside,
+        "x0": x0, "y0": y0, "z0": z0, "x1": x1, "y1": y1, "z1": z1, "fields": fields.join(" "),
+    })
 }

@@ -30,6 +30,9 @@ pub struct Args {
     /// Where targets may lie [default: the cloud's own box, else the site's, else all of the cloud]
     #[arg(long = "box", value_name = "X0,Y0,Z0,X1,Y1,Z1", allow_hyphen_values = true)]
     action_box: Option<Bounds>,
+    /// Turn that box about its centre, from +x towards +y
+    #[arg(long, value_name = "RAD", value_parser = billhook_pipe::angle, allow_hyphen_values = true, requires = "action_box")]
+    box_yaw: Option<f64>,
     /// Also write each cloud with a `score` for each point, which is NaN where a point was not a candidate
     #[arg(long, value_name = "FILE")]
     scores: Option<PathBuf>,
@@ -47,7 +50,11 @@ pub fn run(args: Args) -> Result<Outcome> {
     for input in Input::each(&args.files) {
         let mut reader = ply::Reader::new(input?);
         while let Some(mut cloud) = reader.next_cloud()? {
-            let yard = Yard::for_cloud(&cloud, args.action_box, site.as_ref());
+            let yard = Yard::for_cloud(
+                &cloud,
+                args.action_box.map(|bounds| (bounds, args.box_yaw.unwrap_or(0.0))),
+                site.as_ref(),
+            );
             let target = chooser.choose(&mut cloud, &yard, scores.is_some()).with_context(|| reader.place())?;
             scores.iter_mut().try_for_each(|out| ply::write(&cloud, ply::Encoding::Binary, out))?;
             targets.write(&target)?;

@@ -1,5 +1,6 @@
 //! One module for each tool, and the flags that they share.
 
+pub mod cloud_align;
 pub mod cloud_crop;
 pub mod crane_exec;
 pub mod gen_tree;
@@ -23,6 +24,7 @@ use clap::{Command, CommandFactory};
 /// Every tool's command line, from which the man pages are made.
 pub fn commands() -> Vec<Command> {
     vec![
+        cloud_align::Args::command(),
         cloud_crop::Args::command(),
         crane_exec::Args::command(),
         gen_tree::Args::command(),
@@ -53,6 +55,10 @@ impl SiteFlag {
 
     fn named(&self) -> Result<Option<Site>> {
         self.file()?.map(|file| file.log_yard()).transpose()
+    }
+
+    fn pinhole(&self) -> Result<Option<billhook_cloud::Pinhole>> {
+        Ok(self.file()?.and_then(|file| file.pinhole()))
     }
 
     fn arm(&self) -> Result<Arm> {

@@ -3,11 +3,11 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use glam::DVec3;
+use glam::{DAffine3, DVec3};
 use serde::{Deserialize, Serialize};
 
 /// A closed box, written `x0,y0,z0,x1,y1,z1`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "[f64; 6]", into = "[f64; 6]")]
 pub struct Bounds {
     pub min: DVec3,
@@ -56,6 +56,15 @@ impl Bounds {
 
     pub fn shifted(self, offset: DVec3) -> Self {
         Self { min: self.min + offset, max: self.max + offset }
+    }
+
+    /// The turn by `yaw` about the upright through the box's centre.
+    pub fn turn(&self, yaw: f64) -> DAffine3 {
+        let centre = self.centre().with_z(0.0);
+        if yaw == 0.0 {
+            return DAffine3::IDENTITY;
+        }
+        DAffine3::from_translation(centre) * DAffine3::from_rotation_z(yaw) * DAffine3::from_translation(-centre)
     }
 
     pub fn centre(&self) -> DVec3 {

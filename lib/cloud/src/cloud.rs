@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use glam::DVec3;
+use glam::{DMat3, DVec3};
+use serde::{Deserialize, Serialize};
 
 use crate::{Bounds, Field, Scalar};
 
@@ -21,13 +22,41 @@ impl Frame {
     }
 }
 
+/// The ways in which cameras point their axes.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Axes {
+    /// x right, y down, z forward
+    #[default]
+    Optical,
+    /// x forward, y left, z up
+    Ros,
+    /// x right, y up, z backward, as RealSense exports PLY
+    RealsensePly,
+}
+
+impl Axes {
+    pub fn optical_from_own(self) -> DMat3 {
+        match self {
+            Self::Optical => DMat3::IDENTITY,
+            Self::Ros => DMat3::from_cols(DVec3::Z, DVec3::NEG_X, DVec3::NEG_Y),
+            Self::RealsensePly => DMat3::from_cols(DVec3::X, DVec3::NEG_Y, DVec3::NEG_Z),
+        }
+    }
+}
+
 /// What a header's comments say about a cloud.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
     /// The gaze that it came from.
     pub id: Option<String>,
     pub frame: Option<Frame>,
+    /// Metres per unit, and the camera's axes, where the format or an earlier step has settled them.
+    pub unit: Option<f64>,
+    pub axes: Option<Axes>,
     pub action_box: Option<Bounds>,
+    /// How far the box is turned about its centre, from +x towards +y.
+    pub box_yaw: f64,
     /// All other comments, such as credits.
     pub notes: Vec<String>,
 }
@@ -117,6 +146,24 @@ impl Cloud {
         }
         self.points.truncate(kept);
         self.values.truncate(kept * stride);
+    }
+
+    /// Adds `other`'s points. Only the fields that both have remain.
+    pub fn append(&mut self, other: &Self) {
+        let mut joined = Self {
+            meta: self.meta.clone(),
+            double: self.double || other.double,
+            points: [&self.points[..], &other.points].concat(),
+            ..Self::default()
+        };
+        for Field { name, scalar } in self.fields.iter().filter(|field| other.fields.contains(field)) {
+            joined.set_column(
+                name,
+                *scalar,
+                [&*self, other].into_iter().filter_map(|cloud| cloud.column(name)).flatten(),
+            );
+        }
+        *self = joined;
     }
 
     /// Adds row `index` of `rows`, placed at `point`.

@@ -1,27 +1,49 @@
-//! The one way from a sensor's points to a policy's: scale, transform, crop, sample.
+//! The one way from a sensor's points to a policy's: scale, transform, crop, clean, sample.
 
 use glam::{DAffine3, DMat3, DVec3};
 
+use crate::filter::Voxels;
 use crate::sample::Sampler;
-use crate::{Bounds, Cloud, Frame, Rows, Sampling};
+use crate::{Axes, Bounds, Cloud, Frame, Rows, Sampling, Support};
 
 /// Past this distance from the origin a float is coarser than 0.1 mm.
 const FLOAT_RANGE_M: f64 = 1000.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Crop {
     pub scale: f64,
+    /// The input's axes, if they are to be turned into optical ones.
+    pub axes: Option<Axes>,
     pub crane_from_input: Option<DAffine3>,
     pub action_box: Option<Bounds>,
+    pub box_yaw: f64,
     /// How far beyond the box's sides points are kept.
     pub margin: f64,
+    pub exclude: Vec<Bounds>,
+    pub voxel: Option<f64>,
+    pub support: Option<Support>,
     pub sampling: Sampling,
+    /// Whether the tally counts and bounds all finite points, which takes a little longer.
+    pub surveys: bool,
 }
 
 impl Default for Crop {
     /// Drops points that are not finite, and no others.
     fn default() -> Self {
-        Self { scale: 1.0, crane_from_input: None, action_box: None, margin: 0.0, sampling: Sampling::random(0) }
+        let (exclude, sampling) = (Vec::new(), Sampling::random(0));
+        Self {
+            scale: 1.0,
+            axes: None,
+            crane_from_input: None,
+            action_box: None,
+            box_yaw: 0.0,
+            margin: 0.0,
+            exclude,
+            voxel: None,
+            support: None,
+            sampling,
+            surveys: false,
+        }
     }
 }
 
@@ -34,27 +56,41 @@ impl Crop {
 
     /// Starts on a cloud that will arrive in parts, and has the header of `input`.
     pub fn start(&self, input: &Cloud) -> Cropper {
-        let out_from_in = self.crane_from_input.unwrap_or_default() * DAffine3::from_scale(DVec3::splat(self.scale));
+        let optical_from_in = DAffine3::from_mat3(self.axes.unwrap_or_default().optical_from_own() * self.scale);
+        let out_from_in = self.crane_from_input.unwrap_or_default() * optical_from_in;
         let moves = out_from_in != DAffine3::IDENTITY;
         let mut meta = input.meta.clone();
         meta.frame = self.crane_from_input.map(|_| Frame::Crane).or(meta.frame);
-        meta.action_box = self.action_box.or(meta.action_box.filter(|_| !moves));
+        // So that a later step with a site doesn't convert the cloud again.
+        meta.unit =
+            (meta.unit.is_some() || self.scale != 1.0).then_some(1.0).filter(|_| self.crane_from_input.is_none());
+        meta.axes = self.axes.map(|_| Axes::Optical).or(meta.axes).filter(|_| self.crane_from_input.is_none());
+        if moves || self.action_box.is_some() {
+            (meta.action_box, meta.box_yaw) = (self.action_box, self.box_yaw);
+        }
         let double = input.double || out_from_in.translation.abs().max_element() > FLOAT_RANGE_M;
         let finite = Bounds { min: DVec3::MIN, max: DVec3::MAX };
+        let samples_last = self.voxel.is_some() || self.support.is_some();
         Cropper {
+            crop: self.clone(),
             out_from_in: moves.then_some(out_from_in),
+            box_from_out: self.action_box.filter(|_| self.box_yaw != 0.0).map(|bounds| bounds.turn(-self.box_yaw)),
             keep: self.action_box.map_or(finite, |action_box| action_box.widened(self.margin)),
-            sampler: Sampler::new(self.sampling),
+            voxels: self.voxel.map(Voxels::new),
+            sampler: Sampler::new(if samples_last { Sampling::random(0) } else { self.sampling }),
             kept: Cloud { meta, double, fields: input.fields.clone(), ..Cloud::default() },
-            tally: Tally { read: 0, inside: 0, outside: Bounds::EMPTY },
+            tally: Tally { read: 0, finite: 0, inside: 0, bounds: Bounds::EMPTY },
         }
     }
 }
 
-/// A crop under way. When it samples, its memory doesn't grow with the cloud.
+/// A crop under way. When it samples or thins, its memory doesn't grow with the cloud, unless it also seeks outliers.
 pub struct Cropper {
+    crop: Crop,
     out_from_in: Option<DAffine3>,
+    box_from_out: Option<DAffine3>,
     keep: Bounds,
+    voxels: Option<Voxels>,
     sampler: Sampler,
     kept: Cloud,
     tally: Tally,
@@ -63,53 +99,68 @@ pub struct Cropper {
 /// What a crop met.
 #[derive(Clone, Copy, Debug)]
 pub struct Tally {
-    read: u64,
-    inside: u64,
-    /// Around the finite points that came before the first one inside.
-    outside: Bounds,
+    pub read: u64,
+    /// In the box and not excluded.
+    pub inside: u64,
+    /// The finite points and their bounds. Unless the crop surveys, both stop at the first point inside.
+    pub finite: u64,
+    pub bounds: Bounds,
 }
 
 impl Cropper {
     pub fn push(&mut self, rows: &Rows) {
-        let (out_from_in, keep, double) = (self.out_from_in, self.keep, self.kept.double);
+        let (out_from_in, box_from_out, keep, double) =
+            (self.out_from_in, self.box_from_out, self.keep, self.kept.double);
         self.tally.read += rows.points.len() as u64;
         for (index, &point) in rows.points.iter().enumerate() {
             let point = out_from_in.map_or(point, |out_from_in| out_from_in.transform_point3(point));
             // Rounded first, so that what is written is inside the box too.
             let point = if double { point } else { point.as_vec3().as_dvec3() };
-            if keep.contains(point) {
+            if (self.tally.inside == 0 || self.crop.surveys) && point.is_finite() {
+                (self.tally.finite, self.tally.bounds) = (self.tally.finite + 1, self.tally.bounds.with(point));
+            }
+            let in_box = box_from_out.map_or(point, |box_from_out| box_from_out.transform_point3(point));
+            if keep.contains(in_box) && !self.crop.exclude.iter().any(|excluded| excluded.contains(point)) {
                 self.tally.inside += 1;
-                if self.sampler.admits(point) {
+                if self.voxels.as_mut().is_none_or(|voxels| voxels.admits(point)) && self.sampler.admits(point) {
                     self.kept.push(point, rows, index);
                     self.sampler.make_room(&mut self.kept);
                 }
-            } else if self.tally.inside == 0 && point.is_finite() {
-                self.tally.outside = self.tally.outside.with(point);
             }
         }
     }
 
-    pub fn finish(mut self) -> (Cloud, Tally) {
-        self.sampler.finish(&mut self.kept);
-        if let Some(out_from_in) = self.out_from_in {
-            turn_normals(&mut self.kept, out_from_in.matrix3);
+    pub fn finish(self) -> (Cloud, Tally) {
+        let Self { crop, voxels, sampler, mut kept, .. } = self;
+        sampler.finish(&mut kept);
+        voxels.into_iter().for_each(|voxels| voxels.finish(&mut kept));
+        crop.support.into_iter().for_each(|support| support.drop_outliers(&mut kept));
+        if (crop.voxel.is_some() || crop.support.is_some()) && crop.sampling.points > 0 {
+            kept = Crop { sampling: crop.sampling, ..Crop::default() }.apply(&kept);
         }
-        (self.kept, self.tally)
+        if let Some(out_from_in) = self.out_from_in {
+            turn_normals(&mut kept, out_from_in.matrix3);
+        }
+        (kept, self.tally)
     }
 }
 
 impl Tally {
     /// Why a crop kept nothing, so that a wrong unit or axis shows.
     pub fn explain_empty(&self, crop: &Crop) -> String {
-        let Some(action_box) = crop.action_box.filter(|_| self.outside != Bounds::EMPTY) else {
+        if self.finite == 0 {
             return format!("the cloud has no finite point ({} read)", self.read);
-        };
-        let span = self.outside.min.abs().max(self.outside.max.abs()).max_element();
+        } else if self.inside > 0 {
+            return format!("all {} points are outliers; raise the radius, and check the unit", self.inside);
+        }
+        let Some(action_box) = crop.action_box else { return format!("all {} points are excluded", self.finite) };
+        let span = self.bounds.min.abs().max(self.bounds.max.abs()).max_element();
         let in_millimetres = span > 100.0 * action_box.size().max_element() && crop.scale == 1.0;
         format!(
-            "none of the {} points is in the box. They lie in {}; the box with its margin is {}. {}",
+            "none of the {} points is in the box{}. They lie in {}; the box with its margin is {}. {}",
             self.read,
-            self.outside.describe(),
+            if crop.exclude.is_empty() { "" } else { " and not excluded" },
+            self.bounds.describe(),
             action_box.widened(crop.margin).describe(),
             if in_millimetres { "For millimetres, give --scale 0.001" } else { "Check the unit and the transform" }
         )

@@ -34,6 +34,9 @@ macro_rules! typed {
 /// Values are stored little-endian, and each function takes the bytes that start with one.
 #[allow(clippy::unnecessary_cast, reason = "one arm of each match is f64 already")]
 impl Scalar {
+    pub(crate) const ALL: [Self; 10] =
+        [Self::I8, Self::U8, Self::I16, Self::U16, Self::I32, Self::U32, Self::I64, Self::U64, Self::F32, Self::F64];
+
     #[inline]
     pub fn size(self) -> usize {
         typed!(self, T => size_of::<T>())

@@ -1,12 +1,16 @@
-//! Point clouds: PLY streams, cropping, sampling, and a depth camera that renders simple solids.
+//! Point clouds: formats, cropping, sampling, alignment, and a depth camera that renders simple solids.
 
+pub mod align;
 mod bounds;
 mod camera;
 mod cloud;
 mod crop;
 mod field;
+mod filter;
 mod mesh;
+mod neighbours;
 pub mod ply;
+mod read;
 mod render;
 mod sample;
 mod shape;
@@ -14,10 +18,12 @@ mod transform;
 
 pub use bounds::Bounds;
 pub use camera::{Pinhole, with_range_noise};
-pub use cloud::{Cloud, Frame, Meta, Rows};
+pub use cloud::{Axes, Cloud, Frame, Meta, Rows};
 pub use crop::{Crop, Cropper, Tally};
 pub use field::{Field, Scalar};
+pub use filter::Support;
 pub use mesh::Mesh;
+pub use read::{CloudReader, Intrinsics, Lens, ReadFlags};
 pub use render::{DepthImage, Frustum};
 pub use sample::{Method, Sampling};
 pub use shape::{Shape, segment_distance};

@@ -1,6 +1,9 @@
 //! A mesh of triangles.
 
-use glam::DVec3;
+use std::f64::consts::TAU;
+
+use glam::{DVec2, DVec3};
+use rand::RngExt;
 
 use crate::Shape;
 
@@ -15,6 +18,52 @@ pub struct Mesh {
 }
 
 impl Mesh {
+    /// Adds a closed tube about `axis`, which has two or more nodes and a radius at each.
+    pub fn add_tube(&mut self, axis: &[DVec3], radii: &[f64], sides: u32, colour: [u8; 3], label: u8) {
+        let (first, last) = (self.vertices.len() as u32, axis.len() - 1);
+        let circle: Vec<DVec2> =
+            (0..sides).map(|side| DVec2::from_angle(TAU * f64::from(side) / f64::from(sides))).collect();
+        let mut across = (axis[1] - axis[0]).normalize().any_orthonormal_vector();
+        for (node, &radius) in radii.iter().enumerate() {
+            let along = (axis[(node + 1).min(last)] - axis[node.saturating_sub(1)]).normalize();
+            // Carried from ring to ring, so that the tube doesn't twist.
+            across = across.reject_from_normalized(along).try_normalize().unwrap_or(along.any_orthonormal_vector());
+            self.vertices
+                .extend(circle.iter().map(|at| axis[node] + (across * at.x + along.cross(across) * at.y) * radius));
+        }
+        let vertex = |ring: usize, side: u32| first + ring as u32 * sides + side % sides;
+        for (ring, side) in (0..last).flat_map(|ring| (0..sides).map(move |side| (ring, side))) {
+            let [a, b, c, d] =
+                [vertex(ring, side), vertex(ring, side + 1), vertex(ring + 1, side + 1), vertex(ring + 1, side)];
+            self.triangles.extend([[a, b, c], [a, c, d]]);
+        }
+        for side in 1..sides - 1 {
+            self.triangles.push([0, side + 1, side].map(|side| vertex(0, side)));
+            self.triangles.push([0, side, side + 1].map(|side| vertex(last, side)));
+        }
+        self.colours.resize(self.vertices.len(), colour);
+        self.labels.resize(self.triangles.len(), label);
+    }
+
+    /// About `count` points spread evenly over the triangles, each with its outward normal.
+    pub fn surface_samples(&self, count: usize) -> Vec<(DVec3, DVec3)> {
+        let corners = self.triangles.iter().map(|triangle| triangle.map(|vertex| self.vertices[vertex as usize]));
+        let faces =
+            corners.map(|[a, b, c]| (a, b - a, c - a, (b - a).cross(c - a))).filter(|face| face.3.length().is_normal());
+        let per_area = count as f64 / faces.clone().map(|face| face.3.length()).sum::<f64>();
+        // A mesh that is wound inside out has a negative volume.
+        let outwards = faces.clone().map(|face| face.0.dot(face.3)).sum::<f64>().signum();
+        let (rng, mut samples, mut due) = (&mut billhook_pipe::seed::stream(0, "surface", &[]), Vec::new(), 0.0);
+        for (corner, u, v, normal) in faces {
+            due += normal.length() * per_area;
+            while (samples.len() as f64) < due {
+                let [s, t]: [f64; 2] = rng.random();
+                samples.push((corner + u * s.min(t) + v * (s - t).abs(), normal.normalize() * outwards));
+            }
+        }
+        samples
+    }
+
     /// Its finite triangles, and a ball of `point_radius` at each finite vertex that none of them uses.
     pub fn shapes(&self, point_radius: f64) -> Vec<Shape> {
         let (mut shapes, mut is_loose) = (Vec::new(), vec![true; self.vertices.len()]);

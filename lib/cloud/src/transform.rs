@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const LIMIT_BYTES: usize = 1 << 16;
 
 /// An invertible affine transform.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "[f64; 16]", into = "[f64; 16]")]
 pub struct Transform(pub DAffine3);
 

@@ -1,5 +1,6 @@
 //! Log-pile clearing: the simulator, the crane, the policies and their training.
 
+pub mod calibrate;
 pub mod crane;
 mod physics;
 pub mod pile;

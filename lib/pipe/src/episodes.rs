@@ -12,7 +12,7 @@ use crate::progress;
 #[derive(clap::Args, Clone, Copy, Debug)]
 pub struct Threads {
     /// Worker threads; the result does not depend on it [default: one per core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
 

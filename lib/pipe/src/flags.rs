@@ -11,3 +11,9 @@ pub fn not_negative(text: &str) -> Result<f64, &'static str> {
 pub fn positive(text: &str) -> Result<f64, &'static str> {
     finite(text).and_then(|number| if number > 0.0 { Ok(number) } else { Err("it must be above 0") })
 }
+
+pub fn angle(text: &str) -> Result<f64, &'static str> {
+    let is_within = |radians: f64| radians.abs() <= std::f64::consts::PI;
+    finite(text)
+        .and_then(|number| if is_within(number) { Ok(number) } else { Err("it is over half a turn; give radians") })
+}

@@ -17,6 +17,8 @@ pub struct Input {
     pub reader: BufReader<Box<dyn Read + Send>>,
     /// Whether reading can wait for a writer, as on a pipe.
     pub live: bool,
+    /// Where the same bytes can be opened again, if anywhere.
+    pub path: Option<PathBuf>,
 }
 
 impl Input {
@@ -32,29 +34,51 @@ impl Input {
         };
         let file = file.with_context(|| name.clone())?;
         let live = !file.metadata().with_context(|| name.clone())?.is_file();
-        Self::new(name, Box::new(file), live)
+        let path = (!live && path != Path::new("-")).then(|| path.to_owned());
+        Ok(Self { path, ..Self::new(name, Box::new(file), live)? })
     }
 
     /// Opens each of `paths` in turn, or standard input when there are none.
     pub fn each(paths: &[PathBuf]) -> impl Iterator<Item = Result<Self>> {
-        let stdin = paths.is_empty().then_some(Path::new("-"));
-        paths.iter().map(PathBuf::as_path).chain(stdin).map(Self::open)
+        Self::paths(paths).map(Self::open)
+    }
+
+    /// `paths`, or `-` when there are none.
+    pub fn paths(paths: &[PathBuf]) -> impl Iterator<Item = &Path> {
+        paths.iter().map(PathBuf::as_path).chain(paths.is_empty().then_some(Path::new("-")))
     }
 
     pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         Self::new(name.to_owned(), Box::new(Cursor::new(bytes.into())), false)
     }
 
-    fn new(name: String, source: Box<dyn Read + Send>, live: bool) -> Result<Self> {
+    pub fn new(name: String, source: Box<dyn Read + Send>, live: bool) -> Result<Self> {
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, source);
         let empty = reader.fill_buf().with_context(|| name.clone())?.is_empty();
         ensure!(!empty, "{name}: is empty (0 bytes); check the step that should have written it");
-        Ok(Self { name, reader, live })
+        Ok(Self { name, reader, live, path: None })
     }
 
     /// The first bytes that have arrived, from which its format can be told.
     pub fn start(&self) -> &[u8] {
         self.reader.buffer()
+    }
+
+    pub fn starts_with(&self, magic: &[u8]) -> bool {
+        self.start().starts_with(magic)
+    }
+
+    /// Passes over the bytes for which `is_filler` holds, and gives what has arrived after them.
+    ///
+    /// That is nothing at the stream's end, or without `wait` when no more has been read yet.
+    pub fn skip(&mut self, is_filler: impl Fn(u8) -> bool, wait: bool) -> io::Result<&[u8]> {
+        loop {
+            let ahead = if wait { self.reader.fill_buf()? } else { self.reader.buffer() };
+            match ahead.iter().take_while(|&&byte| is_filler(byte)).count() {
+                0 => return Ok(self.reader.buffer()),
+                count => self.reader.consume(count),
+            }
+        }
     }
 
     /// The rest of the stream, refused if it is longer than `limit_bytes`.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use billhook_cloud::Transform;
 use serde::{Deserialize, Serialize};
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mount {
     /// The cutter is in line with the wrist's last axis
@@ -16,7 +16,7 @@ pub enum Mount {
     OffCenter,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Arm {
     pub mount: Mount,

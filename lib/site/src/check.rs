@@ -36,6 +36,9 @@ impl Site {
             within(&field("radius"), pole.radius, 0.005..=1.0)?;
             within(&field("top_z"), pole.top_z, rack.bed_z + 0.05..=rack.bed_z + 20.0)?;
         }
+        within("rack.yaw", rack.yaw, -TAU / 2.0..=TAU / 2.0)?;
+        self.crop.voxel.map_or(Ok(()), |side| within("crop.voxel", side, 0.0001..=1.0))?;
+        self.crop.outliers.map_or(Ok(()), |support| within("crop.outliers.radius", support.radius, 0.001..=2.0))?;
         within("crop.margin", self.crop.margin, 0.0..=100.0)
     }
 

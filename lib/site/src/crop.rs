@@ -1,26 +1,32 @@
 //! Which crop a cloud gets: the user's flags first, then the site's settings.
 
 use anyhow::{Result, bail};
-use billhook_cloud::{Bounds, Crop, Frame, Method, Sampling, Transform};
+use billhook_cloud::{Axes, Bounds, Crop, Frame, Meta, Method, Sampling, Support, Transform};
 
 use crate::Site;
 
 /// What a user asked for. `None` leaves the choice to the site, if there is one.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CropFlags {
     pub frame: Option<Frame>,
     pub scale: Option<f64>,
+    pub axes: Option<Axes>,
     pub transform: Option<Transform>,
-    pub action_box: Option<Bounds>,
+    /// With its yaw.
+    pub action_box: Option<(Bounds, f64)>,
     pub margin: Option<f64>,
+    pub exclude: Vec<Bounds>,
+    pub voxel: Option<f64>,
+    pub support: Option<Support>,
     pub points: Option<usize>,
     pub method: Method,
     pub seed: u64,
 }
 
 impl CropFlags {
-    /// The crop for a cloud whose header is `marked` with a frame, or not.
-    pub fn crop(&self, site: Option<&Site>, marked: Option<Frame>) -> Result<Crop> {
+    /// The crop for a cloud with this header.
+    pub fn crop(&self, site: Option<&Site>, meta: &Meta) -> Result<Crop> {
+        let marked = meta.frame;
         if let (Some(marked), Some(given)) = (marked, self.frame)
             && marked != given
         {
@@ -34,13 +40,22 @@ impl CropFlags {
         }
         let camera = site.filter(|_| frame == Some(Frame::Camera)).map(|site| &site.camera);
         let points = self.points.or(site.map(|site| site.crop.points)).unwrap_or(0);
+        let action_box = self.action_box.or(site.map(|site| (site.rack.action_box, site.rack.yaw)));
+        // The site's mount is from optical axes. A user's own transform is from the input's.
+        let own_axes = camera.filter(|_| self.transform.is_none()).map(|camera| meta.axes.unwrap_or(camera.axes));
         Ok(Crop {
-            scale: self.scale.or(camera.map(|camera| camera.scale)).unwrap_or(1.0),
+            axes: self.axes.or(own_axes),
+            scale: self.scale.or(meta.unit).or(camera.map(|camera| camera.scale)).unwrap_or(1.0),
             crane_from_input: self
                 .transform
                 .or(camera.map(|camera| camera.crane_from_camera))
                 .map(|transform| transform.0),
-            action_box: self.action_box.or(site.map(|site| site.rack.action_box)),
+            action_box: action_box.map(|turned| turned.0),
+            box_yaw: action_box.map_or(0.0, |turned| turned.1),
+            exclude: self.exclude.iter().chain(site.iter().flat_map(|site| &site.crop.exclude)).copied().collect(),
+            voxel: self.voxel.or(site.and_then(|site| site.crop.voxel)),
+            support: self.support.or(site.and_then(|site| site.crop.outliers)),
+            surveys: false,
             margin: self.margin.or(site.map(|site| site.crop.margin)).unwrap_or(0.0),
             sampling: Sampling { points, method: self.method, seed: self.seed },
         })
@@ -56,7 +71,7 @@ mod tests {
         let site = Site::testbed();
         let moves = |frame, marked| {
             CropFlags { frame, ..CropFlags::default() }
-                .crop(Some(&site), marked)
+                .crop(Some(&site), &Meta { frame: marked, ..Meta::default() })
                 .ok()
                 .map(|crop| crop.crane_from_input.is_some())
         };
@@ -65,7 +80,7 @@ mod tests {
         assert_eq!([moves(None, crane), moves(crane, None)], [Some(false); 2]);
         assert_eq!([moves(None, None), moves(camera, crane)], [None; 2]);
 
-        let unsited = CropFlags::default().crop(None, camera).unwrap();
+        let unsited = CropFlags::default().crop(None, &Meta { frame: camera, ..Meta::default() }).unwrap();
         assert!(unsited.crane_from_input.is_none() && unsited.action_box.is_none() && unsited.sampling.points == 0);
     }
 }

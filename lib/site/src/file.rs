@@ -12,9 +12,13 @@ const VERSION: u32 = 1;
 const LIMIT_BYTES: usize = 1 << 20;
 
 /// Lengths are in metres, and angles in radians.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SiteFile {
+    /// For editors; billhook ignores it.
+    #[serde(rename = "$schema", default, skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
+    #[schemars(range(min = 1, max = VERSION))]
     version: u32,
     rack: Option<Rack>,
     #[serde(default)]
@@ -63,6 +67,31 @@ impl SiteFile {
             bail!("the site has a missing field: the log job needs rack, camera and crane");
         };
         Ok(Site { rack, crop, camera, crane })
+    }
+
+    pub fn set_log_yard(&mut self, site: Site) -> Result<()> {
+        site.check()?;
+        (self.rack, self.crop, self.camera, self.crane) =
+            (Some(site.rack), site.crop, Some(site.camera), Some(site.crane));
+        Ok(())
+    }
+
+    /// The same site, with the files that it names still found from `path`.
+    pub fn for_saving_at(mut self, path: &Path) -> Self {
+        if let Some(calibration) = self.arm.as_mut().and_then(|arm| arm.calibration.as_mut()) {
+            let [whole, folder] = [&*calibration, &path.with_file_name(".")]
+                .map(|path| std::path::absolute(path).unwrap_or(path.clone()));
+            *calibration = whole.strip_prefix(folder).unwrap_or(&whole).to_owned();
+        }
+        self
+    }
+
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
+    }
+
+    pub fn pinhole(&self) -> Option<billhook_cloud::Pinhole> {
+        self.camera.as_ref().map(|camera| camera.pinhole)
     }
 
     pub fn arm(&self) -> Result<&Arm> {

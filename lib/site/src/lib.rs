@@ -6,14 +6,15 @@ mod crop;
 mod file;
 
 pub use arm::{Arm, Mount};
-use billhook_cloud::{Bounds, Pinhole, Transform};
+use billhook_cloud::{Axes, Bounds, Pinhole, Support, Transform};
 pub use crop::CropFlags;
 pub use file::SiteFile;
 use glam::DVec2;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The log job's part of a site. Places are in the crane's frame.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Site {
     pub rack: Rack,
@@ -22,12 +23,15 @@ pub struct Site {
     pub crane: Crane,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rack {
     /// Where targets may lie.
     #[serde(rename = "box")]
     pub action_box: Bounds,
+    /// How far the box is turned about its centre, from +x towards +y.
+    #[serde(default)]
+    pub yaw: f64,
     /// The lowest `z` that a target may have.
     pub lowest_command: Option<f64>,
     pub bed_z: f64,
@@ -35,7 +39,7 @@ pub struct Rack {
     pub poles: Vec<Pole>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pole {
     pub x: f64,
@@ -45,15 +49,20 @@ pub struct Pole {
 }
 
 /// What a policy is shown: so many points, from the action box and a margin around it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Window {
     pub margin: f64,
     pub points: usize,
+    /// Boxes whose points are dropped.
+    pub exclude: Vec<Bounds>,
+    /// The side of the cubes in which points are thinned to one.
+    pub voxel: Option<f64>,
+    pub outliers: Option<Support>,
 }
 
 impl Window {
-    pub const PAPER: Self = Self { margin: 0.5, points: 2048 };
+    pub const PAPER: Self = Self { margin: 0.5, points: 2048, exclude: Vec::new(), voxel: None, outliers: None };
 }
 
 impl Default for Window {
@@ -62,13 +71,16 @@ impl Default for Window {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Camera {
     /// At the gaze pose, from optical axes.
     pub crane_from_camera: Transform,
     /// Metres per unit of the camera's clouds.
     pub scale: f64,
+    /// The axes of the camera's clouds.
+    #[serde(default)]
+    pub axes: Axes,
     pub pinhole: Pinhole,
     pub max_depth: f64,
     /// A range `r` has a standard deviation of this times `r²`.
@@ -76,14 +88,19 @@ pub struct Camera {
 }
 
 /// The arm lies in a plane that slews. Each origin is (out, up) in the link before it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Crane {
     pub mast_z: f64,
+    #[schemars(with = "[f64; 2]")]
     pub boom_origin: DVec2,
+    #[schemars(with = "[f64; 2]")]
     pub stick_origin: DVec2,
+    #[schemars(with = "[f64; 2]")]
     pub telescope_origin: DVec2,
+    #[schemars(with = "[f64; 2]")]
     pub telescope_axis: DVec2,
+    #[schemars(with = "[f64; 2]")]
     pub hanger_origin: DVec2,
     pub hanger_length: f64,
     pub fork_length: f64,
@@ -98,7 +115,7 @@ pub struct Crane {
     pub standoff: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Joint {
     pub min: f64,

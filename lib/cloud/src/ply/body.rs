@@ -8,8 +8,10 @@ use super::header::{Element, Format, Property, start_of};
 use crate::Scalar;
 
 const LINE_LIMIT_BYTES: u64 = 1 << 20;
+/// Small enough to stay in cache, and larger than the input's buffer so that reads bypass it.
+const BATCH_BYTES: usize = 1 << 17;
 
-pub(super) struct Body<'a, R> {
+pub(crate) struct Body<'a, R> {
     source: &'a mut R,
     format: Format,
     /// For ASCII: the last line read, and its number in the document.
@@ -28,17 +30,19 @@ impl Property {
 
 impl Element {
     /// The size of a packed row.
-    pub(super) fn stride(&self) -> usize {
+    pub(crate) fn stride(&self) -> usize {
         self.scalars().map(|property| property.scalar.size()).sum()
     }
 
-    /// Where a property starts in a packed row, and its type.
+    /// Each property's name, its offset in a packed row, and its type.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = (String, usize, Scalar)> {
+        self.scalars().scan(0, |offset, Property { name, scalar, .. }| {
+            Some((name.clone(), std::mem::replace(offset, *offset + scalar.size()), *scalar))
+        })
+    }
+
     pub(super) fn locate(&self, name: &str) -> Option<(usize, Scalar)> {
-        let before = self.scalars().take_while(|property| property.name != name);
-        Some((
-            before.map(|property| property.scalar.size()).sum(),
-            self.scalars().find(|property| property.name == name)?.scalar,
-        ))
+        self.columns().find(|column| column.0 == name).map(|(_, offset, scalar)| (offset, scalar))
     }
 
     pub(super) fn scalars(&self) -> impl Iterator<Item = &Property> {
@@ -51,8 +55,18 @@ impl<'a, R: BufRead> Body<'a, R> {
         Self { source, format, text: Vec::new(), line: header_lines, polygons: None }
     }
 
+    /// Hands the element's rows to `take`, batch by batch.
+    pub fn read_all(&mut self, element: &Element, mut take: impl FnMut(&[u8])) -> Result<()> {
+        let (batch, mut packed) = ((BATCH_BYTES / element.stride().max(1)).max(1), Vec::new());
+        for done in (0..element.count).step_by(batch) {
+            self.read(element, done, (element.count - done).min(batch as u64) as usize, &mut packed)?;
+            take(&packed);
+        }
+        Ok(())
+    }
+
     /// Replaces `packed` with `count` rows of `element`, of which `done` rows have been read already.
-    pub fn read(&mut self, element: &Element, done: u64, count: usize, packed: &mut Vec<u8>) -> Result<()> {
+    fn read(&mut self, element: &Element, done: u64, count: usize, packed: &mut Vec<u8>) -> Result<()> {
         let stride = element.stride();
         packed.resize(count * stride, 0);
         let whole_rows = if self.format != Format::Ascii && element.scalars().count() == element.properties.len() {

@@ -3,27 +3,28 @@
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
 
-use crate::{Frame, Meta, Scalar};
+use crate::{Axes, Frame, Meta, Scalar};
 
 const HEADER_LIMIT_BYTES: u64 = 1 << 20;
 const PROPERTY_LIMIT: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Ascii,
     LittleEndian,
     BigEndian,
 }
 
-pub(super) struct Property {
+pub(crate) struct Property {
     pub name: String,
     pub scalar: Scalar,
     /// For a list, the type of its length.
     pub length: Option<Scalar>,
 }
 
-pub(super) struct Element {
+pub(crate) struct Element {
     pub name: String,
     pub count: u64,
     pub properties: Vec<Property>,
@@ -117,6 +118,9 @@ fn comment(text: &str, meta: &mut Meta) -> Result<()> {
         ("box", numbers) if numbers.contains(',') && !numbers.starts_with(char::is_alphabetic) => {
             meta.action_box = Some(numbers.parse().map_err(anyhow::Error::msg)?);
         }
+        ("box_yaw", number) => meta.box_yaw = billhook_pipe::angle(number).map_err(anyhow::Error::msg)?,
+        ("metres_per_unit", number) => meta.unit = Some(billhook_pipe::positive(number).map_err(anyhow::Error::msg)?),
+        ("axes", name) if Axes::from_str(name, true).is_ok() => meta.axes = Axes::from_str(name, true).ok(),
         _ => meta.notes.push(text.to_owned()),
     }
     Ok(())

@@ -5,7 +5,10 @@ mod header;
 mod read;
 mod write;
 
-pub use read::Reader;
+pub(crate) use body::Body;
+pub(crate) use header::{Element, Format, Property};
+pub(crate) use read::place;
+pub use read::{Reader, is_ply};
 pub use write::{Encoding, write, write_mesh};
 
 #[cfg(test)]

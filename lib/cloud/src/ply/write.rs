@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use clap::ValueEnum;
 use ply_rs_bw::ply::{self, DefaultElement, ElementDef, PropertyDef, PropertyType, ScalarType};
 
 use crate::{Cloud, Field, Mesh, Scalar};
@@ -104,6 +105,9 @@ fn header(cloud: &Cloud, position: Scalar, encoding: Encoding) -> ply::Header {
         meta.id.as_ref().map(|id| format!("id {id}")),
         meta.frame.map(|frame| format!("frame {}", frame.name())),
         meta.action_box.map(|action_box| format!("box {action_box}")),
+        (meta.box_yaw != 0.0).then(|| format!("box_yaw {}", meta.box_yaw)),
+        meta.unit.map(|unit| format!("metres_per_unit {unit}")),
+        meta.axes.and_then(|axes| axes.to_possible_value()).map(|axes| format!("axes {}", axes.get_name())),
     ];
     // One line of ASCII each: text must not become a header line, and plyfile refuses other bytes.
     let plain = |text: String| text.replace(|c: char| !matches!(c, ' '..='~'), "?");

@@ -52,9 +52,7 @@ impl Grapple {
         };
         let tip = physics.insert_body(RigidBodyBuilder::kinematic_position_based().pose(crane_from_tip));
         let head = physics.insert_body(part(crane_from_head, Vec3::ZERO, HEAD_KG, Vec3::splat(25.0)));
-        // The head's underside, against which the tongs clamp a bundle.
-        for y in [-1.0, 1.0].map(|side| side * TINE_OFFSETS_M[0]) {
-            let bar = Rod { ends: [PIVOT_M.with_y(y), PIVOT_M.with_y(y).with_x(-PIVOT_M.x)], radii: [BAR_RADIUS_M; 2] };
+        for bar in bars() {
             physics.insert_collider(steel(bar), Some(head));
         }
         // The boom carries the grapple but never presses it down: it rests on the pile by its own weight.
@@ -71,8 +69,7 @@ impl Grapple {
         physics.impulse_joints.insert(tip, head, suspension, true);
 
         let tongs = [0, 1].map(|side| {
-            let turn = Quat::from_rotation_z(side as f32 * 2.0 * FRAC_PI_2);
-            let head_from_tong = Pose::from_parts(turn * PIVOT_M, turn);
+            let head_from_tong = head_from_open_tong(side);
             // Far more inertia about the hinge than a real tong has: the solver can't pass a large torque through less.
             let inertia = Vec3::new(6.0, 120.0, 6.0);
             let tong = physics.insert_body(part(
@@ -95,6 +92,15 @@ impl Grapple {
             (tong, physics.impulse_joints.insert(head, tong, hinge, true))
         });
         Self { tip, head, tongs }
+    }
+
+    /// Every rod of the open grapple, in its own frame.
+    pub fn open_rods() -> impl Iterator<Item = Rod> {
+        let tong = |side: usize| {
+            let pose = head_from_open_tong(side);
+            tines(TINE_OFFSETS_M[side]).map(move |rod| rod.placed(pose.translation, pose.rotation))
+        };
+        bars().into_iter().chain([0, 1].into_iter().flat_map(tong))
     }
 
     /// Sets where the boom's tip will be after the next step.
@@ -146,6 +152,17 @@ impl Grapple {
     fn crane_from_tip(tip: Vec3, tong_axis: f32) -> Pose {
         Pose::from_parts(tip, Quat::from_rotation_z(tong_axis - FRAC_PI_2))
     }
+}
+
+fn head_from_open_tong(side: usize) -> Pose {
+    let turn = Quat::from_rotation_z(side as f32 * 2.0 * FRAC_PI_2);
+    Pose::from_parts(turn * PIVOT_M, turn)
+}
+
+/// The head's underside, against which the tongs clamp a bundle.
+fn bars() -> [Rod; 2] {
+    let bar = |y| Rod { ends: [PIVOT_M.with_y(y), PIVOT_M.with_y(y).with_x(-PIVOT_M.x)], radii: [BAR_RADIUS_M; 2] };
+    [-TINE_OFFSETS_M[0], TINE_OFFSETS_M[0]].map(bar)
 }
 
 /// A part of the grapple. It touches everything but the grapple's other parts.

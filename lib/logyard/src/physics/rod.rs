@@ -89,6 +89,12 @@ impl Rod {
     }
 }
 
+impl From<Rod> for billhook_cloud::Frustum {
+    fn from(rod: Rod) -> Self {
+        Self { ends: rod.ends.map(|end| end.as_dvec3()), radii: rod.radii.map(f64::from) }
+    }
+}
+
 impl Shape for Rod {
     fn compute_local_aabb(&self) -> Aabb {
         self.envelope().local_aabb()

@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use billhook_pipe::record::Grasp;
 use billhook_pipe::seed::{self, Rng};
 use billhook_site::Site;
-use glam::{Quat, Vec3};
+use glam::{DVec3, Quat, Vec3};
 use rand::RngExt;
 
 use super::{Log, Profile};
 use crate::crane::Plan;
 use crate::physics::World;
+use crate::policy::Yard;
 
 /// Diameter and length of the six sizes, whose means are the paper's 0.113 and 2.45 m.
 const SIZES_M: [(f32, f32); 6] = [(0.093, 2.55), (0.101, 2.35), (0.109, 2.6), (0.117, 2.3), (0.125, 2.5), (0.133, 2.4)];
@@ -44,10 +45,15 @@ pub fn settled_pile(site: &Site, count: usize, profile: Profile, seed: u64, epis
         let (_, centre) = tries.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are tries");
         logs.push(Log { centre, ..log });
     }
+    let (turn, yard) = (action_box.turn(site.rack.yaw), Yard::of(site));
+    for log in logs.iter_mut().filter(|_| site.rack.yaw != 0.0) {
+        log.centre = turn.transform_point3(log.centre.as_dvec3()).as_vec3();
+        log.rotation = Quat::from_rotation_z(site.rack.yaw as f32) * log.rotation;
+    }
     let mut world = World::new(&site.rack, &logs);
     world.settle(SETTLE_LIMIT_S);
     let logs = world.logs();
-    let outside = logs.iter().filter(|log| !action_box.contains(log.centre.as_dvec3())).count();
+    let outside = logs.iter().filter(|log| !action_box.contains(yard.squared(log.centre.as_dvec3()))).count();
     ensure!(
         outside == 0,
         "{outside} of {count} logs end up outside the rack's box; ask for fewer, or give the site a larger rack"
@@ -60,9 +66,13 @@ fn bay(site: &Site) -> Result<Range<f32>> {
     const STEP_M: f64 = 0.01;
     let action_box = site.rack.action_box;
     let is_open = |&y: &f64| {
-        let reaches =
-            |z| Plan::new(site, Grasp { position: [action_box.centre().x, y, z], yaw: 0.0, z_raw: None, score: None });
-        site.rack.poles.iter().all(|pole| (pole.y - y).abs() > pole.radius) && reaches(action_box.min.z).is_ok()
+        let position = action_box
+            .turn(site.rack.yaw)
+            .transform_point3(DVec3::new(action_box.centre().x, y, action_box.min.z))
+            .into();
+        let squared_y = |pole: &billhook_site::Pole| Yard::of(site).squared(DVec3::new(pole.x, pole.y, 0.0)).y;
+        site.rack.poles.iter().all(|pole| (squared_y(pole) - y).abs() > pole.radius)
+            && Plan::new(site, Grasp { position, yaw: 0.0, z_raw: None, score: None }).is_ok()
     };
     let steps = (action_box.size().y / STEP_M) as u32;
     let open: Vec<f64> = (0..=steps).map(|step| action_box.min.y + f64::from(step) * STEP_M).filter(is_open).collect();

@@ -22,7 +22,9 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(site: &'a Site, logs: &[Log]) -> Self {
         let (rack, camera) = (&site.rack, &site.camera);
-        let mut image = DepthImage::new(camera.pinhole, camera.crane_from_camera.0);
+        // The bed is drawn square to the axes, so all else is turned to match.
+        let squared_from_crane = rack.action_box.turn(-rack.yaw);
+        let mut image = DepthImage::new(camera.pinhole, squared_from_crane * camera.crane_from_camera.0);
         let slab = |area: Bounds, top_z: f64| Bounds {
             min: area.min.with_z(top_z - BED_THICKNESS_M),
             max: area.max.with_z(top_z),
@@ -32,20 +34,29 @@ impl<'a> View<'a> {
         image.draw_box(&slab(bed.widened(2.0 * camera.max_depth), rack.bed_z - BED_HEIGHT_M), 0);
 
         let poles = rack.poles.iter().map(|pole| Rod::pole(pole, rack.bed_z)).zip(1..);
-        for (rod, label) in logs.iter().map(|log| (log.sawn(), 0)).chain(poles) {
-            image.draw_frustum(
-                &Frustum { ends: rod.ends.map(|end| end.as_dvec3()), radii: rod.radii.map(f64::from) },
-                label,
-            );
-        }
-        Self { site, image }
+        let mut view = Self { site, image };
+        logs.iter().map(|log| (log.sawn(), 0)).chain(poles).for_each(|(rod, label)| view.draw(&rod.into(), label));
+        view
+    }
+
+    /// Puts something more in the picture.
+    pub fn add(&mut self, solid: &Frustum) {
+        self.draw(solid, 0);
+    }
+
+    fn draw(&mut self, solid: &Frustum, label: u8) {
+        let squared_from_crane = self.site.rack.action_box.turn(-self.site.rack.yaw);
+        self.image.draw_frustum(
+            &Frustum { ends: solid.ends.map(|end| squared_from_crane.transform_point3(end)), ..*solid },
+            label,
+        );
     }
 
     /// What the camera reports: noisy, and in its own frame and unit.
     pub fn measured(&self, rng: &mut Rng) -> Cloud {
         let camera = &self.site.camera;
-        let units_per_m = camera.scale.recip();
-        let measure = |(point, _)| with_range_noise(point, DVec3::ZERO, camera.noise_per_m, rng) * units_per_m;
+        let own_from_optical = camera.axes.optical_from_own().transpose() * camera.scale.recip();
+        let measure = |(point, _)| own_from_optical * with_range_noise(point, DVec3::ZERO, camera.noise_per_m, rng);
         Cloud::new(
             Meta { frame: Some(Frame::Camera), ..Meta::default() },
             self.image.points(camera.max_depth).map(measure),
@@ -55,7 +66,7 @@ impl<'a> View<'a> {
     /// The same without noise, and with each point's label as the field `pole`.
     pub fn exact(&self) -> Cloud {
         let camera = &self.site.camera;
-        let in_units = DAffine3::from_scale(DVec3::splat(camera.scale.recip()));
+        let in_units = DAffine3::from_mat3(camera.axes.optical_from_own().transpose() * camera.scale.recip());
         let points = self.image.points(camera.max_depth).map(|(point, _)| in_units.transform_point3(point));
         let mut cloud = Cloud::new(Meta { frame: Some(Frame::Camera), ..Meta::default() }, points);
         cloud.set_column("pole", Scalar::U8, self.image.points(camera.max_depth).map(|(_, label)| label.into()));

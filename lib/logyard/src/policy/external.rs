@@ -11,7 +11,7 @@ use super::Yard;
 
 pub(super) fn choose(program: &mut Coprocess, cloud: &Cloud, yard: &Yard, patience: Duration) -> Result<Choice> {
     let mut request = cloud.clone();
-    request.meta.action_box = Some(yard.action_box);
+    (request.meta.action_box, request.meta.box_yaw) = (Some(yard.action_box), yard.yaw);
     let mut bytes = Vec::new();
     ply::write(&request, ply::Encoding::Binary, &mut bytes)?;
 

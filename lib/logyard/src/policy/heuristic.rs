@@ -18,8 +18,9 @@ pub(super) fn choose(cloud: &Cloud, yard: &Yard) -> Option<Grasp> {
     let action_box = yard.action_box;
     let tight =
         Crop { action_box: Some(action_box), sampling: Sampling::random(POINTS), ..Crop::default() }.apply(cloud);
+    let poles = yard.poles();
     let on_pole =
-        |p: &DVec3| yard.poles().iter().any(|pole| (p.x - pole.x).abs().max((p.y - pole.y).abs()) < POLE_EXCLUSION_M);
+        |p: &DVec3| poles.iter().any(|pole| (p.x - pole.x).abs().max((p.y - pole.y).abs()) < POLE_EXCLUSION_M);
     let mut points: Vec<DVec3> = tight.points().iter().copied().filter(|point| !on_pole(point)).collect();
     let mut tree = KdTree::new(3);
     for point in &points {

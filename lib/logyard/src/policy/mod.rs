@@ -109,7 +109,7 @@ impl Policy {
 impl Chooser<'_> {
     /// The target for a cloud as the site's camera gave it: what `cloud-crop | grasp-score` does.
     pub fn look(&mut self, site: &Site, frame: &Cloud, method: Method) -> Result<Target> {
-        let mut cloud = CropFlags { method, ..CropFlags::default() }.crop(Some(site), frame.meta.frame)?.apply(frame);
+        let mut cloud = CropFlags { method, ..CropFlags::default() }.crop(Some(site), &frame.meta)?.apply(frame);
         self.choose(&mut cloud, &Yard::of(site), false)
     }
 
@@ -120,14 +120,20 @@ impl Chooser<'_> {
         }
         let Policy { name, run, kind } = self.policy;
         let named = || format!("policy {name}");
+        let mut squared = cloud.clone();
+        if yard.yaw != 0.0 {
+            squared.points_mut().iter_mut().for_each(|point| *point = yard.squared(*point));
+        }
         let choice = match kind {
-            Kind::Heuristic => heuristic::choose(cloud, yard).map_or_else(|| yard.nothing_in(cloud), Choice::Grasp),
+            Kind::Heuristic => {
+                heuristic::choose(&squared, yard).map_or_else(|| yard.nothing_in(&squared), Choice::Grasp)
+            }
             Kind::Learned(scorer) => {
-                let scores = scorer.score(cloud, yard).with_context(named)?;
+                let scores = scorer.score(&squared, yard).with_context(named)?;
                 if mark {
-                    cloud.set_column("score", Scalar::F32, scores.per_point(cloud, yard));
+                    cloud.set_column("score", Scalar::F32, scores.per_point(&squared, yard));
                 }
-                scores.best(cloud, yard).map_or_else(|| yard.nothing_in(cloud), Choice::Grasp)
+                scores.best(&squared, yard).map_or_else(|| yard.nothing_in(&squared), Choice::Grasp)
             }
             Kind::External { command, patience } => {
                 let program = match &mut self.program {

@@ -46,7 +46,7 @@ impl Scorer {
 
     pub fn score(&self, cloud: &Cloud, yard: &Yard) -> Result<Scores> {
         // A model is shown no more than it was trained on, however wide or dense the cloud is.
-        let Window { margin, points } = Window::PAPER;
+        let Window { margin, points, .. } = Window::PAPER;
         let mut numbered = cloud.clone();
         numbered.set_column("index", Scalar::U32, (0..cloud.len()).map(|index| index as f64));
         let crop =

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use billhook_cloud::{Bounds, Cloud};
 use billhook_pipe::record::{Choice, Grasp, fold_yaw};
-use billhook_site::{Pole, Site};
+use billhook_site::Site;
 use glam::DVec3;
 
 use super::Depth;
@@ -15,18 +15,28 @@ const FLOOR_CLEARANCE_M: f64 = 0.1;
 #[derive(Clone, Copy)]
 pub struct Yard<'a> {
     pub action_box: Bounds,
+    /// How far the box is turned. Policies work as if it were square, and `grasp_at` turns their answer back.
+    pub yaw: f64,
     pub site: Option<&'a Site>,
 }
 
 impl<'a> Yard<'a> {
     pub fn of(site: &'a Site) -> Self {
-        Self { action_box: site.rack.action_box, site: Some(site) }
+        Self { action_box: site.rack.action_box, yaw: site.rack.yaw, site: Some(site) }
     }
 
     /// The box is the `given` one, else the cloud's own, else the site's, else the one around the cloud.
-    pub fn for_cloud(cloud: &Cloud, given: Option<Bounds>, site: Option<&'a Site>) -> Self {
-        let named = given.or(cloud.meta.action_box).or(site.map(|site| site.rack.action_box));
-        Self { action_box: named.unwrap_or_else(|| Bounds::around(cloud.points().iter().copied())), site }
+    pub fn for_cloud(cloud: &Cloud, given: Option<(Bounds, f64)>, site: Option<&'a Site>) -> Self {
+        let named = given
+            .or(cloud.meta.action_box.map(|own| (own, cloud.meta.box_yaw)))
+            .or(site.map(|site| (site.rack.action_box, site.rack.yaw)));
+        let (action_box, yaw) = named.unwrap_or_else(|| (Bounds::around(cloud.points().iter().copied()), 0.0));
+        Self { action_box, yaw, site }
+    }
+
+    /// Where a point would be, were the yard turned until the box is square to the axes.
+    pub fn squared(&self, point: DVec3) -> DVec3 {
+        self.action_box.turn(-self.yaw).transform_point3(point)
     }
 
     /// The answer of a policy that found no grasp in `cloud`.
@@ -44,8 +54,13 @@ impl<'a> Yard<'a> {
         Choice::None { reason }
     }
 
-    pub(super) fn poles(&self) -> &'a [Pole] {
-        self.site.map_or(&[], |site| &site.rack.poles)
+    /// Their places, squared.
+    pub(super) fn poles(&self) -> Vec<DVec3> {
+        self.site
+            .iter()
+            .flat_map(|site| &site.rack.poles)
+            .map(|pole| self.squared(DVec3::new(pole.x, pole.y, 0.0)))
+            .collect()
     }
 
     /// `z`, kept between the lowest allowed command and the box's top.
@@ -58,15 +73,16 @@ impl<'a> Yard<'a> {
     pub fn check_inside(&self, grasp: &Grasp) -> Result<()> {
         let target = DVec3::from(grasp.position);
         ensure!(
-            self.action_box.contains(target),
+            self.action_box.contains(self.squared(target)),
             "the target {target:.3} is outside the action box ({}); targets are in metres, in the crane's frame",
             self.action_box.describe()
         );
         Ok(())
     }
 
-    /// A grasp at `surface`, commanded `dz` higher, unless the site's crane can't reach it.
+    /// A grasp at the squared `surface`, commanded `dz` higher, unless the site's crane can't reach it.
     pub(super) fn grasp_at(&self, surface: DVec3, dz: f64, yaw: f64, score: Option<f64>) -> Option<Grasp> {
+        let (surface, yaw) = (self.action_box.turn(self.yaw).transform_point3(surface), yaw + self.yaw);
         let position = [surface.x, surface.y, self.clamp_z(surface.z + dz)];
         let grasp = Grasp { position, yaw: fold_yaw(yaw), z_raw: Some(surface.z - Depth::PAPER.log_radius), score };
         self.site.is_none_or(|site| Plan::descent(&site.crane, &grasp).is_ok()).then_some(grasp)

@@ -9,6 +9,7 @@ use glam::Vec3;
 use crate::crane::{Joints, Kinematics, Load, Machine, Trajectory};
 use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
 use crate::pile::{Log, View};
+use crate::policy::Yard;
 
 /// Physics starts when the tines are this near to something.
 const APPROACH_M: f32 = 0.1;
@@ -127,7 +128,7 @@ impl Machine for SimulatedCrane<'_> {
         grapple.remove(&mut world);
         world.settle(SETTLE_LIMIT_S);
         *self.logs = world.logs();
-        self.logs.retain(|log| self.site.rack.action_box.covers(log.centre.as_dvec3()));
+        self.logs.retain(|log| self.site.rack.action_box.covers(Yard::of(self.site).squared(log.centre.as_dvec3())));
         Ok(Load {
             held: Some(held.len() as u64),
             deposited: Some(held.len() as u64),

@@ -38,8 +38,8 @@ impl Demonstration {
 
     /// Reads files of records. A cloud's name is taken from its file's folder, or from here for standard input.
     pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
-        let (stdin, mut all) = ([PathBuf::from("-")], Vec::new());
-        for path in if paths.is_empty() { &stdin } else { paths } {
+        let mut all = Vec::new();
+        for path in Input::paths(paths) {
             for record in RecordReader::new(Input::open(path)?, Self::COLUMNS)? {
                 all.extend(Self::from_record(&record?, path.parent().unwrap_or(path))?);
             }
@@ -97,8 +97,7 @@ impl Recorder {
     /// Stores the clean view of `logs`, on which `grasp` then gave `cycle`.
     pub(crate) fn record(&self, site: &Site, logs: &[Log], grasp: &Grasp, cycle: &Cycle) -> Result<Demonstration> {
         let frame = View::new(site, logs).exact();
-        let crop =
-            CropFlags { points: Some(STORED_POINTS), ..CropFlags::default() }.crop(Some(site), frame.meta.frame)?;
+        let crop = CropFlags { points: Some(STORED_POINTS), ..CropFlags::default() }.crop(Some(site), &frame.meta)?;
         let name = format!("s{}e{}c{}.ply", cycle.seed.unwrap_or(0), cycle.episode, cycle.cycle);
         let path = self.folder.join(&name);
         let mut bytes = Vec::new();

@@ -8,7 +8,7 @@ use glam::{DAffine3, DVec2, DVec3, Vec3};
 use rand::RngExt;
 
 use super::Demonstration;
-use crate::policy::Points;
+use crate::policy::{Points, Yard};
 
 /// Cloud and target move together by up to this, as a rack drifts in its box.
 const SHIFT_M: DVec2 = DVec2::new(0.15, 0.5);
@@ -30,14 +30,16 @@ pub(super) fn example(demonstration: &Demonstration, rng: Option<&mut Rng>) -> R
     let named = || demonstration.cloud.display().to_string();
     let mut cloud = demonstration.read_cloud()?;
     let action_box = cloud.meta.action_box.with_context(|| format!("{}: has no box; crop it with one", named()))?;
-    let mut target = DVec3::new(demonstration.x, demonstration.y, demonstration.z);
+    let yard = Yard { action_box, yaw: cloud.meta.box_yaw, site: None };
+    let mut target = yard.squared(DVec3::new(demonstration.x, demonstration.y, demonstration.z));
     ensure!(action_box.covers(target), "{}: its target {target:.3} is outside its box", named());
 
-    let Window { margin, points } = Window::PAPER;
+    cloud.points_mut().iter_mut().for_each(|point| *point = yard.squared(*point));
+    let Window { margin, points, .. } = Window::PAPER;
     let mut crop = Crop { action_box: Some(action_box), margin, sampling: Sampling::random(points), ..Crop::default() };
     if let Some(rng) = rng {
         shorten_poles(&mut cloud, &action_box, rng);
-        add_noise(&mut cloud, demonstration, rng);
+        add_noise(&mut cloud, demonstration, &yard, rng);
         let shift = shift_within(&action_box, target, rng);
         target += shift;
         crop.crane_from_input = Some(DAffine3::from_translation(shift));
@@ -49,7 +51,7 @@ pub(super) fn example(demonstration: &Demonstration, rng: Option<&mut Rng>) -> R
     let pole_of: Vec<f64> = seen.column("pole").into_iter().flatten().collect();
     let poles = (0..points.in_box).filter(|&row| pole_of.get(points.sources[row]) > Some(&0.0)).collect();
     let target = (target - Points::origin(&action_box)).as_vec3();
-    Ok((points, Label { target, yaw: demonstration.yaw as f32, poles }))
+    Ok((points, Label { target, yaw: (demonstration.yaw - yard.yaw) as f32, poles }))
 }
 
 /// Cuts about half of the poles off, each at its own height.
@@ -61,13 +63,13 @@ fn shorten_poles(cloud: &mut Cloud, action_box: &Bounds, rng: &mut Rng) {
     cloud.retain(|index, point| pole_of[index] == 0 || point.z < tops[pole_of[index]]);
 }
 
-fn add_noise(cloud: &mut Cloud, demonstration: &Demonstration, rng: &mut Rng) {
+fn add_noise(cloud: &mut Cloud, demonstration: &Demonstration, yard: &Yard, rng: &mut Rng) {
     if let Demonstration { eye_x: Some(x), eye_y: Some(y), eye_z: Some(z), noise_per_m: Some(noise), .. } =
         *demonstration
     {
         let noise_per_m = noise * rng.random_range(NOISE_FACTORS);
         for point in cloud.points_mut() {
-            *point = with_range_noise(*point, DVec3::new(x, y, z), noise_per_m, rng);
+            *point = with_range_noise(*point, yard.squared(DVec3::new(x, y, z)), noise_per_m, rng);
         }
     }
 }

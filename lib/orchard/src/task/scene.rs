@@ -43,7 +43,7 @@ impl Source {
     pub fn read(path: &Path, point_radius: f64) -> Result<Self> {
         let input = Input::open(path).context("scene")?;
         let (name, mut shapes) = (input.name.clone(), Vec::new());
-        if input.start().trim_ascii_start().get(..3).is_some_and(|magic| magic.eq_ignore_ascii_case(b"ply")) {
+        if ply::is_ply(&input) {
             let mut reader = ply::Reader::new(input);
             while let Some(mesh) = reader.next_mesh().context("scene")? {
                 shapes.extend(mesh.shapes(point_radius));

@@ -1,17 +1,14 @@
 //! Reads records as they arrive, in whichever format a stream holds.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::table::Table;
 use super::{Dialect, Record};
-use crate::Input;
-use crate::input::decoded;
+use crate::{Input, Lines};
 
 const RECORD_LIMIT_BYTES: usize = 1 << 20;
 const ARRAY_LIMIT_BYTES: usize = 1 << 28;
@@ -28,11 +25,10 @@ pub struct RecordReader {
 impl RecordReader {
     /// `columns` are those by which a CSV header is known from a title above it.
     pub fn new(input: Input, columns: &[&str]) -> Result<Self> {
-        let reader = Box::new(BufReader::new(decoded(input.reader)));
-        let mut lines = Lines { reader, source: input.name.into(), number: 0, held: None };
+        let mut lines = Lines::new(input);
         let first = lines.next_filled()?.with_context(|| format!("{}: holds only blank lines", lines.source))?;
         let is_json = first.trim_start().starts_with(['{', '[']);
-        lines.held = Some(first);
+        lines.hold(first);
         let table = if is_json { None } else { Some(Table::find(&mut lines, columns)?) };
         Ok(Self { lines, table, parsed: VecDeque::new() })
     }
@@ -53,7 +49,12 @@ impl RecordReader {
             Some(table) => (table.row(&mut self.lines)?, table.dialect()),
             None => (self.object()?, Dialect::Json),
         };
-        Ok(fields.map(|fields| Record { fields, dialect, source: self.lines.source.clone(), line: self.lines.number }))
+        Ok(fields.map(|fields| Record {
+            fields,
+            dialect,
+            source: self.lines.source.clone(),
+            line: self.lines.number(),
+        }))
     }
 
     fn object(&mut self) -> Result<Option<Fields>> {
@@ -73,7 +74,7 @@ impl RecordReader {
     /// One JSON value, over as many lines as it takes.
     fn value(&mut self) -> Result<Option<Value>> {
         let Some(mut text) = self.lines.next_filled()? else { return Ok(None) };
-        let first_line = self.lines.number;
+        let first_line = self.lines.number();
         let (closer, limit) =
             if text.trim_start().starts_with('[') { (']', ARRAY_LIMIT_BYTES) } else { ('}', RECORD_LIMIT_BYTES) };
         loop {
@@ -108,44 +109,5 @@ impl Iterator for RecordReader {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.read().transpose()
-    }
-}
-
-/// Numbered lines of text, each with its line end.
-pub(super) struct Lines {
-    reader: Box<dyn BufRead + Send>,
-    pub source: Arc<str>,
-    number: u64,
-    held: Option<String>,
-}
-
-impl Lines {
-    pub fn place(&self) -> String {
-        format!("{}:{}", self.source, self.number)
-    }
-
-    pub fn next(&mut self) -> Result<Option<String>> {
-        if let Some(line) = self.held.take() {
-            return Ok(Some(line));
-        }
-        let mut bytes = Vec::new();
-        let mut limited = self.reader.by_ref().take(ARRAY_LIMIT_BYTES as u64);
-        if limited.read_until(b'\n', &mut bytes).with_context(|| self.source.clone())? == 0 {
-            return Ok(None);
-        }
-        self.number += 1;
-        ensure!(bytes.len() < ARRAY_LIMIT_BYTES, "{}: the line is over {ARRAY_LIMIT_BYTES} bytes long", self.place());
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        text.map(Some)
-            .ok_or_else(|| anyhow!("{}: is not UTF-8 text; save records as UTF-8 CSV or JSON Lines", self.place()))
-    }
-
-    pub fn next_filled(&mut self) -> Result<Option<String>> {
-        loop {
-            match self.next()? {
-                Some(line) if line.trim().is_empty() => {}
-                line => return Ok(line),
-            }
-        }
     }
 }

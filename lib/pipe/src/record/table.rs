@@ -5,8 +5,9 @@ use std::io::Cursor;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use super::read::{Fields, Lines};
+use super::read::Fields;
 use super::{Dialect, is_formula, same_name};
+use crate::Lines;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const TITLE_LIMIT_LINES: usize = 30;

@@ -1,0 +1,141 @@
+//! The one ICP loop. Matches may be far at first, and then ever nearer.
+
+use anyhow::{Context, Result, ensure};
+use glam::{DAffine3, DVec3};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Equations, Surface};
+use crate::Transform;
+
+/// How many points are matched while the fit is coarse, and at its end.
+const COARSE_POINTS: usize = 4000;
+const FINE_POINTS: usize = 40_000;
+const ROUNDS_PER_STAGE: usize = 40;
+const CHUNK_POINTS: usize = 512;
+const LEAST_MATCHES: usize = 12;
+/// A plane or a tube, however noisy, has less than this along itself.
+const LEAST_STIFFNESS: f64 = 0.002;
+
+/// Points in the source's frame, and the surface that they should lie on.
+pub struct View<'a> {
+    pub points: &'a [DVec3],
+    pub surface: &'a Surface,
+}
+
+pub struct Icp<'a> {
+    pub views: &'a [View<'a>],
+    /// The furthest match at first, and at the end.
+    pub distances: [f64; 2],
+    /// Adds any other terms, given the fit so far.
+    pub prior: &'a (dyn Fn(DAffine3, &mut Equations) + Sync),
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Fit {
+    pub target_from_source: Transform,
+    /// Of the matched points' distances from the target's surface.
+    pub rmse: f64,
+    /// The share of the points that have a match.
+    pub fitness: f64,
+    /// The furthest that a match may be.
+    pub distance: f64,
+}
+
+/// One pass over the points.
+#[derive(Clone, Copy)]
+struct Pass {
+    equations: Equations,
+    tried: usize,
+    matched: usize,
+    squares: f64,
+}
+
+impl Icp<'_> {
+    /// Fails, with the reason, unless the surfaces pin the motion down.
+    pub fn run(&self, guess: DAffine3) -> Result<Fit> {
+        let ([mut distance, last], mut pose) = (self.distances, guess);
+        loop {
+            distance = distance.max(last);
+            pose = self.settle(pose, distance, COARSE_POINTS)?.0;
+            if distance == last {
+                break;
+            }
+            distance /= 2.0;
+        }
+        let (pose, has_settled) = self.settle(pose, last, FINE_POINTS)?;
+        let (stiffness, motion) = self.pass(pose, last, COARSE_POINTS, true).equations.weakest();
+        ensure!(
+            stiffness >= LEAST_STIFFNESS,
+            "the fit is unconstrained: the points can {motion} and fit as well; include more varied surfaces"
+        );
+        ensure!(has_settled, "the fit does not settle; give a better guess");
+        let Pass { tried, matched, squares, .. } = self.pass(pose, last, FINE_POINTS, false);
+        Ok(Fit {
+            target_from_source: Transform(pose),
+            rmse: (squares / matched as f64).sqrt(),
+            fitness: matched as f64 / tried as f64,
+            distance: last,
+        })
+    }
+
+    /// Also says whether the steps died away.
+    fn settle(&self, mut pose: DAffine3, distance: f64, points: usize) -> Result<(DAffine3, bool)> {
+        let mut moved = 0.0;
+        for _ in 0..ROUNDS_PER_STAGE {
+            let Pass { equations, matched, .. } = self.pass(pose, distance, points, false);
+            ensure!(
+                matched >= LEAST_MATCHES,
+                "only {matched} points are within {distance:.3} m of the target; give a better guess, and check the units"
+            );
+            let step;
+            (step, moved) = equations.solve().context("the fit is unconstrained")?;
+            pose = step * pose;
+            if moved < 1e-3 * distance {
+                break;
+            }
+        }
+        Ok((pose, moved < 0.02 * distance))
+    }
+
+    /// Matches about `wanted` points. With `audit`, the equations are only for their stiffness.
+    fn pass(&self, pose: DAffine3, distance: f64, wanted: usize, audit: bool) -> Pass {
+        let share = (wanted as f64 / self.views.iter().map(|view| view.points.len()).sum::<usize>() as f64).min(1.0);
+        let mut chosen: Vec<(DVec3, &Surface)> = Vec::new();
+        for View { points, surface } in self.views {
+            // One from each stretch of the file, but at no regular place, which might be one column of an image.
+            let pick = |at: usize| {
+                let jitter = (billhook_pipe::seed::hash(0, at as u64) >> 40) as f64 / f64::from(1 << 24);
+                (
+                    pose.transform_point3(points[(((at as f64 + jitter) / share) as usize).min(points.len() - 1)]),
+                    *surface,
+                )
+            };
+            chosen.extend((0..(points.len() as f64 * share) as usize).map(pick));
+        }
+        let matches: Vec<_> = chosen
+            .par_iter()
+            .map(|&(point, surface)| (point, surface, surface.neighbours.nearest(point)))
+            .filter(|one| one.2.1 <= distance)
+            .collect();
+        let count = matches.len().max(1) as f64;
+        let pivot = matches.iter().map(|one| one.0).sum::<DVec3>() / count;
+        let lever = (matches.iter().map(|one| one.0.distance_squared(pivot)).sum::<f64>() / count).sqrt().max(1e-9);
+        let empty = (Equations::new(pivot, lever), 0.0);
+        let sum = |chunk: &[(DVec3, &Surface, (usize, f64))]| {
+            let (mut equations, mut squares) = empty;
+            for &(point, surface, (index, _)) in chunk {
+                let normals = if audit { surface.normal_pair(index) } else { [surface.normal(index); 2] };
+                let off = (point - surface.points[index]).dot(normals[0]);
+                // Tukey's weight.
+                equations.add_distance(point, normals, off, (1.0 - (off / distance).powi(2)).max(0.0).powi(2));
+                squares += off * off;
+            }
+            (equations, squares)
+        };
+        let parts: Vec<_> = matches.par_chunks(CHUNK_POINTS).map(sum).collect();
+        let (mut equations, squares) = parts.into_iter().fold(empty, |a, b| (a.0.joined(b.0), a.1 + b.1));
+        (self.prior)(pose, &mut equations);
+        Pass { equations, tried: chosen.len(), matched: matches.len(), squares }
+    }
+}

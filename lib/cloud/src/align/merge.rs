@@ -1,0 +1,84 @@
+//! One cloud onto another, and several views into one.
+
+use anyhow::{Context, Result, ensure};
+use billhook_pipe::{not_negative, positive};
+use glam::{DAffine3, DVec3};
+
+use super::{Fit, Icp, Surface, View};
+use crate::{Cloud, Crop};
+
+const LEAST_POINTS: usize = 30;
+/// The first matches reach this share of the target's size.
+const REACH_SHARE: f64 = 0.15;
+
+#[derive(clap::Args, Clone, Copy, Debug)]
+pub struct Pair {
+    /// The furthest that a point may end from its match [default: three times the target's spacing]
+    #[arg(long, value_name = "M", value_parser = positive)]
+    pub distance: Option<f64>,
+    /// Fail unless this share of the source's points has a match
+    #[arg(long, value_name = "SHARE", default_value_t = 0.5, value_parser = not_negative)]
+    pub min_fitness: f64,
+}
+
+impl Pair {
+    pub fn align(self, source: &[DVec3], target: &[DVec3], guess: DAffine3) -> Result<Fit> {
+        let fewest = source.len().min(target.len());
+        ensure!(fewest >= LEAST_POINTS, "a cloud has {fewest} points, and aligning needs {LEAST_POINTS}");
+        let surface = Surface::of_points(target.to_vec());
+        let size = spread(target);
+        ensure!(size > 0.0 && size < 1e6, "the target's points span {size} m; check its unit");
+        let last = self.distance.unwrap_or_else(|| (3.0 * surface.spacing()).max(1e-3 * size));
+        let icp = Icp {
+            views: &[View { points: source, surface: &surface }],
+            distances: [REACH_SHARE * size, last],
+            prior: &|_, _| {},
+        };
+        let fit = icp.run(guess)?;
+        ensure!(
+            fit.fitness >= self.min_fitness,
+            "the fit is poor: only {:.0}% of the points end within {last:.3} m of the target; give a better guess, or lower --min-fitness if the clouds overlap little",
+            100.0 * fit.fitness
+        );
+        // Surfaces that merely cross have matches at every distance.
+        ensure!(
+            fit.rmse < 0.42 * last,
+            "the fit is poor: the surfaces cross and don't coincide (rmse {:.4} m); give a better guess",
+            fit.rmse
+        );
+        Ok(fit)
+    }
+}
+
+/// The diagonal of the box around all but the outermost points.
+fn spread(points: &[DVec3]) -> f64 {
+    let span = |axis: usize| {
+        let mut values: Vec<f64> =
+            points.iter().step_by(points.len().div_ceil(2000)).map(|point| point[axis]).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() - 1 - values.len() / 50] - values[values.len() / 50]
+    };
+    DVec3::from([0, 1, 2].map(span)).length()
+}
+
+/// Aligns each view to all before it, and gives them in the first one's frame, with the fields that all share.
+///
+/// Each view comes with its name, and a guess of `first_from_view`. Without one, it starts where the last ended.
+pub fn merge(
+    pair: Pair,
+    views: impl Iterator<Item = Result<(String, Cloud, Option<DAffine3>)>>,
+) -> Result<(Cloud, Vec<Fit>)> {
+    let (mut whole, mut fits) = (None::<Cloud>, Vec::<Fit>::new());
+    for view in views {
+        let (name, view, guess) = view?;
+        let Some(whole) = &mut whole else {
+            whole = Some(view);
+            continue;
+        };
+        let guess = guess.or(fits.last().map(|fit| fit.target_from_source.0)).unwrap_or_default();
+        let fit = pair.align(view.points(), whole.points(), guess).context(name)?;
+        whole.append(&Crop { crane_from_input: Some(fit.target_from_source.0), ..Crop::default() }.apply(&view));
+        fits.push(fit);
+    }
+    Ok((whole.unwrap_or_default(), fits))
+}

@@ -1,0 +1,75 @@
+//! What points are aligned to: points with normals, which are worked out only where a match asks for one.
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+
+use glam::{DVec3, Vec3};
+use nalgebra::Matrix3;
+
+use crate::neighbours::Neighbours;
+
+const PATCH_POINTS: NonZero<usize> = NonZero::new(24).unwrap();
+
+pub struct Surface {
+    pub(super) points: Vec<DVec3>,
+    pub(super) neighbours: Neighbours,
+    normals: Vec<OnceLock<Vec3>>,
+    has_exact_normals: bool,
+}
+
+impl Surface {
+    /// `points` are finite, and there is at least one.
+    pub fn of_points(points: Vec<DVec3>) -> Self {
+        Self {
+            neighbours: Neighbours::new(&points),
+            normals: vec![OnceLock::new(); points.len()],
+            points,
+            has_exact_normals: false,
+        }
+    }
+
+    /// Each sample is a point and its normal.
+    pub fn of_model(samples: &[(DVec3, DVec3)]) -> Self {
+        let normals = samples.iter().map(|sample| sample.1.as_vec3().into()).collect();
+        Self { normals, has_exact_normals: true, ..Self::of_points(samples.iter().map(|sample| sample.0).collect()) }
+    }
+
+    pub(super) fn normal(&self, index: usize) -> DVec3 {
+        self.normals[index].get_or_init(|| self.plane(self.patch(index).iter()).as_vec3()).as_dvec3()
+    }
+
+    /// Two estimates of a normal, from different points.
+    pub(super) fn normal_pair(&self, index: usize) -> [DVec3; 2] {
+        if self.has_exact_normals {
+            return [self.normal(index); 2];
+        }
+        let patch = self.patch(index);
+        let [a, b] = [0, 1].map(|first| self.plane(patch.iter().skip(first).step_by(2)));
+        [a, b * a.dot(b).signum()]
+    }
+
+    /// The median distance from a point to its fourth neighbour, which is a grid's spacing.
+    pub(super) fn spacing(&self) -> f64 {
+        let spacing =
+            |index| self.patch(index).get(4).map_or(0.0, |&other| self.points[other].distance(self.points[index]));
+        let mut spacings: Vec<f64> =
+            (0..self.points.len()).step_by(self.points.len().div_ceil(500)).map(spacing).collect();
+        spacings.sort_by(f64::total_cmp);
+        spacings[spacings.len() / 2]
+    }
+
+    fn patch(&self, index: usize) -> Vec<usize> {
+        self.neighbours.several(self.points[index], PATCH_POINTS)
+    }
+
+    /// The direction in which some points spread least.
+    fn plane<'a>(&self, indices: impl Iterator<Item = &'a usize> + Clone) -> DVec3 {
+        let points = indices.map(|&index| self.points[index]);
+        let mean = points.clone().sum::<DVec3>() / points.clone().count().max(1) as f64;
+        let offsets = points.map(|point| nalgebra::Vector3::from((point - mean).to_array()));
+        let scatter = offsets.map(|offset| offset * offset.transpose()).sum::<Matrix3<f64>>();
+        scatter.try_symmetric_eigen(1e-10, 100).map_or(DVec3::ZERO, |eigen| {
+            DVec3::from_slice(eigen.eigenvectors.column(eigen.eigenvalues.imin()).as_slice())
+        })
+    }
+}

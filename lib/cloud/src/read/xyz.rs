@@ -1,0 +1,128 @@
+//! Text with a point on each line: XYZ, PTS, CSV.
+
+use anyhow::{Context, Result, bail, ensure};
+use billhook_pipe::{Input, Lines};
+
+use super::{Choose, Layout};
+use crate::{Cloud, Meta, Scalar, Tally};
+
+const UNKNOWN: &str = "is not PLY, PCD, XYZ text, a depth PNG or a ROS 2 bag";
+const TITLE_LIMIT_LINES: usize = 30;
+const COLUMN_LIMIT: usize = 1024;
+const BATCH_BYTES: usize = 1 << 17;
+
+/// How a file parts its values.
+#[derive(Clone, Copy)]
+struct Style {
+    separator: Option<char>,
+    decimal_comma: bool,
+}
+
+impl Style {
+    fn of(line: &str) -> Self {
+        let spaced = line.split_whitespace().count() >= 3
+            && line.split_whitespace().all(|word| !word.starts_with(',') && !word.ends_with(','));
+        let separator =
+            [';', '|', '\t', ','].into_iter().find(|&mark| line.trim().contains(mark) && !(mark == ',' && spaced));
+        Self { separator, decimal_comma: separator != Some(',') }
+    }
+
+    fn cells(self, line: &str) -> impl Iterator<Item = &str> {
+        let is_separator = move |c: char| self.separator.map_or(c.is_whitespace(), |own| c == own);
+        let cells = line.trim_end().trim_end_matches(is_separator).split(is_separator);
+        cells.filter(move |cell| self.separator.is_some() || !cell.is_empty()).map(|cell| cell.trim().trim_matches('"'))
+    }
+
+    /// An empty cell was not measured.
+    fn number(self, cell: &str) -> Option<f64> {
+        let with_comma = || fast_float2::parse(cell.replacen(',', ".", 1)).ok().filter(|_| self.decimal_comma);
+        if cell.is_empty() { Some(f64::NAN) } else { fast_float2::parse(cell).ok().or_else(with_comma) }
+    }
+}
+
+pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
+    let mut lines = Lines::new(input);
+    let (first, names, promised) = preamble(&mut lines)?;
+    let style = Style::of(&first);
+    let names: Vec<String> = names.unwrap_or_else(|| {
+        let name =
+            |column: usize| ["x", "y", "z"].get(column).map_or(format!("column_{}", column + 1), |&axis| axis.into());
+        (0..style.cells(&first).count()).map(name).collect()
+    });
+    ensure!(names.len() <= COLUMN_LIMIT, "has over {COLUMN_LIMIT} columns");
+    // A column of names or notes can't go into a PLY file.
+    let is_axis = |name: &str| ["x", "y", "z"].iter().any(|axis| name.eq_ignore_ascii_case(axis));
+    let mut samples = style.cells(&first).chain(std::iter::repeat(""));
+    let is_kept: Vec<bool> = names
+        .iter()
+        .zip(&mut samples)
+        .map(|(name, cell)| is_axis(name) || !name.is_empty() && style.number(cell).is_some())
+        .collect();
+    let kept = names.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept).zip((0..).step_by(8));
+    let columns: Vec<_> = kept.map(|((name, _), offset)| (name.clone(), offset, Scalar::F64)).collect();
+    let layout = Layout::new(columns.clone(), 8 * columns.len())?;
+    drop(samples);
+
+    let (mut cropper, mut rows, mut next) =
+        (layout.start(&choose(&Meta::default())?, Meta::default()), Vec::new(), Some(first));
+    while let Some(line) = next {
+        let mut count = 0;
+        for cell in style.cells(&line).filter(|_| !line.trim_start().starts_with('#')) {
+            if is_kept.get(count) == Some(&true) {
+                let number = style.number(cell).with_context(|| {
+                    format!("line {}: {} is {cell:.40?}, not a number", lines.number(), names[count])
+                })?;
+                rows.extend(number.to_le_bytes());
+            }
+            count += 1;
+        }
+        let is_blank = count == 1 && style.cells(&line).all(str::is_empty);
+        if is_blank {
+            rows.truncate(rows.len() - 8 * usize::from(is_kept[0]));
+        }
+        ensure!(
+            is_blank || count == 0 || count == names.len(),
+            "line {}: has {count} values, where the first point has {}; is the file cut short?",
+            lines.number(),
+            names.len()
+        );
+        if rows.len() > BATCH_BYTES {
+            layout.push(&std::mem::take(&mut rows), &mut cropper);
+        }
+        next = lines.next_filled()?;
+    }
+    layout.push(&rows, &mut cropper);
+    let (cloud, tally) = cropper.finish();
+    ensure!(
+        promised.is_none_or(|count| count == tally.read),
+        "has {} points, but its first line promises {}",
+        tally.read,
+        promised.unwrap_or(0)
+    );
+    Ok((cloud, tally))
+}
+
+/// The first point's line, and from the lines above it the columns' names and the count of points, if they are there.
+fn preamble(lines: &mut Lines) -> Result<(String, Option<Vec<String>>, Option<u64>)> {
+    let (mut names, mut promised) = (None, None);
+    for _ in 0..TITLE_LIMIT_LINES {
+        let Some(line) = lines.next_filled().ok().context(UNKNOWN)? else { break };
+        let bare = line.trim_start_matches(['/', '#', ' ']);
+        let cells: Vec<&str> = Style::of(bare).cells(bare).collect();
+        let numbers = cells.iter().filter(|cell| !cell.is_empty() && Style::of(bare).number(cell).is_some()).count();
+        let is_comment = line.trim_start().starts_with(['/', '#']);
+        if ["x", "y", "z"].iter().all(|axis| cells.iter().any(|cell| cell.eq_ignore_ascii_case(axis))) {
+            names = Some(cells.iter().map(|&cell| cell.to_owned()).collect());
+        } else if !is_comment && (numbers >= 3 && numbers == cells.len() || names.is_some() && numbers > 0) {
+            return Ok((line, names, promised));
+        } else if !is_comment {
+            ensure!(
+                2 * numbers <= cells.len() || cells.len() == 1,
+                "line {}: is not three or more numbers, and no header names x, y and z",
+                lines.number()
+            );
+            promised = line.trim().parse().ok();
+        }
+    }
+    bail!("{UNKNOWN}, or it has no points")
+}

@@ -1,0 +1,130 @@
+//! The camera's mount, from sightings of the grapple at known joint angles.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::align::{Equations, Fit, Icp, Surface, View};
+use billhook_cloud::{Bounds, CloudReader, Crop, Frame, Mesh, ReadFlags};
+use billhook_pipe::record::Record;
+use billhook_site::{CropFlags, Site};
+use glam::{DAffine3, DVec3};
+use rayon::prelude::*;
+
+use super::floor::floor_normal;
+use crate::crane::{Joints, Kinematics};
+
+const MODEL_SAMPLES: usize = 20_000;
+/// How far the first guess may misplace the grapple, and how far a point may end from its surface.
+const DISTANCES_M: [f64; 2] = [0.7, 0.08];
+const LEAST_SIGHTINGS: usize = 4;
+const LEAST_FITNESS: f64 = 0.7;
+const FLOOR_LIMIT_DEG: f64 = 2.0;
+
+/// A cloud in the camera's optical axes, and where the grapple was.
+pub struct Sighting {
+    pub points: Vec<DVec3>,
+    /// As if the crane had slewed back to its gaze, since the camera turns with the mast.
+    pub crane_from_grapple: DAffine3,
+}
+
+impl Sighting {
+    pub const COLUMNS: &[&str] = &["cloud", "boom", "stick", "telescope", "hanger", "fork", "yaw"];
+
+    /// The record's cloud is looked for in `folder`.
+    pub fn read(record: &Record, folder: &Path, site: &Site, flags: &ReadFlags) -> Result<Self> {
+        let [boom, stick, telescope, hanger, fork, yaw] =
+            record.numbers(["boom", "stick", "telescope", "hanger", "fork", "yaw"])?;
+        ensure!(
+            [boom, stick, telescope, hanger, fork, yaw].iter().all(|value| value.abs() <= std::f64::consts::TAU),
+            "{}: a joint is outside ±6.28; convert degrees and millimetres to radians and metres",
+            record.place()
+        );
+        let path: PathBuf = folder.join(record.required("cloud", |record, name| Ok(record.text(name)))?);
+        let as_seen = CropFlags { frame: Some(Frame::Camera), points: Some(0), ..CropFlags::default() };
+        let cloud = CloudReader::open(&path, flags).and_then(|reader| {
+            reader.only(|meta| {
+                as_seen.crop(Some(site), meta).map(|Crop { scale, axes, .. }| Crop { scale, axes, ..Crop::default() })
+            })
+        });
+        let joints = Joints { slew: site.crane.slew.gaze, boom, stick, telescope, yaw };
+        let crane_from_grapple = Kinematics(&site.crane).crane_from_grapple(&joints, hanger, fork);
+        Ok(Self { points: cloud.with_context(|| record.place())?.points().to_vec(), crane_from_grapple })
+    }
+}
+
+/// Fits `crane_from_camera`, starting from `guess`. Also gives how far from level the floor then is, in degrees.
+///
+/// `floor_weight` is in mm² per deg², beside the mean squared distance from the model.
+pub fn calibrate_mount(
+    sightings: &[Sighting],
+    model: &Mesh,
+    guess: DAffine3,
+    floor_weight: f64,
+) -> Result<(Fit, Option<f64>)> {
+    ensure!(
+        sightings.len() >= LEAST_SIGHTINGS,
+        "there are {} sightings; take {LEAST_SIGHTINGS} or more, and better 24",
+        sightings.len()
+    );
+    let samples = model.surface_samples(MODEL_SAMPLES);
+    ensure!(!samples.is_empty(), "the grapple's model has no faces; export it as a mesh");
+    let extent = Bounds::around(samples.iter().map(|sample| sample.0));
+    ensure!(
+        extent.size().max_element() < 10.0,
+        "the grapple's model is {:.0} across; scale it to metres",
+        extent.size().max_element()
+    );
+
+    let up = guess.inverse().transform_vector3(DVec3::Z);
+    let floors: Vec<DVec3> =
+        sightings.par_iter().filter(|_| floor_weight > 0.0).filter_map(|one| floor_normal(&one.points, up)).collect();
+    let floor = floors.iter().sum::<DVec3>().try_normalize();
+    ensure!(
+        floor.is_some() || floor_weight == 0.0,
+        "no sighting shows level ground; include some, or give --floor-weight 0"
+    );
+    let weight_m2_per_rad2 = floor_weight * 1e-6 * 1_f64.to_degrees().powi(2);
+    let level = |pose: DAffine3, equations: &mut Equations| {
+        floor.into_iter().for_each(|floor| {
+            equations.add_upright(pose.transform_vector3(floor), weight_m2_per_rad2 * equations.weight)
+        });
+    };
+
+    let fit_near = |pose: DAffine3, distances: [f64; 2]| {
+        let near = Bounds { min: extent.min - distances[0], max: extent.max + distances[0] };
+        let prepare = |Sighting { points, crane_from_grapple }: &Sighting| {
+            let grapple_from_camera = crane_from_grapple.inverse() * pose;
+            let points: Vec<DVec3> = points
+                .iter()
+                .copied()
+                .filter(|&point| near.contains(grapple_from_camera.transform_point3(point)))
+                .collect();
+            let facing =
+                samples.iter().filter(|(point, normal)| normal.dot(grapple_from_camera.translation - *point) > 0.0);
+            let posed = |&(point, normal): &(DVec3, DVec3)| {
+                (crane_from_grapple.transform_point3(point), crane_from_grapple.transform_vector3(normal))
+            };
+            let facing: Vec<_> = facing.map(posed).collect();
+            (!facing.is_empty()).then(|| (points, Surface::of_model(&facing)))
+        };
+        let prepared: Vec<_> = sightings.par_iter().filter_map(prepare).collect();
+        let views: Vec<View> = prepared.iter().map(|(points, surface)| View { points, surface }).collect();
+        Icp { views: &views, distances, prior: &level }.run(pose)
+    };
+    let rough = fit_near(guess, DISTANCES_M)?;
+    let fit = fit_near(rough.target_from_source.0, [DISTANCES_M[1]; 2])?;
+    let tilt_deg =
+        floor.map(|floor| fit.target_from_source.0.transform_vector3(floor).angle_between(DVec3::Z).to_degrees());
+    ensure!(
+        fit.fitness >= LEAST_FITNESS && fit.rmse < 0.45 * fit.distance,
+        "the fit is poor: {:.0}% of the points at the grapple are on its model, with an rmse of {:.3} m; check the joints, the model and the site's first guess",
+        100.0 * fit.fitness,
+        fit.rmse
+    );
+    if let Some(tilt) = tilt_deg.filter(|&tilt| tilt > FLOOR_LIMIT_DEG) {
+        anyhow::bail!(
+            "the fit is poor: the ground ends up {tilt:.1}° from level; if it really slopes, give --floor-weight 0"
+        );
+    }
+    Ok((fit, tilt_deg))
+}

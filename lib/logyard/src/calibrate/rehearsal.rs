@@ -1,0 +1,82 @@
+//! A simulated calibration run, on which the commands can be tried.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use billhook_cloud::{Frustum, Mesh, ply};
+use billhook_pipe::record::{Format, RecordWriter};
+use billhook_pipe::{Output, seed};
+use billhook_site::Site;
+use glam::{DAffine3, DVec3};
+use rand::RngExt;
+
+use crate::crane::Kinematics;
+use crate::physics::Grapple;
+use crate::pile::{Profile, View, settled_pile};
+
+/// The controller reports angles in tenths of a degree.
+const ENCODER_STEP_RAD: f64 = 0.1 * std::f64::consts::PI / 180.0;
+
+#[derive(clap::Args, Clone, Copy, Debug)]
+pub struct Rehearsal {
+    /// How many sightings of the grapple
+    #[arg(long, value_name = "N", default_value_t = 24, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub sightings: u16,
+    /// Fixes the pile, the poses and the noise
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl Rehearsal {
+    /// Writes sightings.csv, its clouds and grapple.ply.
+    pub fn write(&self, site: &Site, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+        let open = |name: &str| Output::open(Some(&folder.join(name)));
+        let (parts, mut model, mut out) = (grapple_parts(), Mesh::default(), open("grapple.ply")?);
+        parts.iter().for_each(|part| model.add_tube(&part.ends, &part.radii, 24, [128; 3], 0));
+        ply::write_mesh(&model, ply::Encoding::Binary, &mut out)?;
+        out.finish()?;
+
+        let (arm, rng) = (Kinematics(&site.crane), &mut seed::stream(self.seed, "rehearsal", &[]));
+        let logs = settled_pile(site, 200, Profile::of_episode(self.seed), self.seed, 0)?;
+        let mut records = RecordWriter::new(open("sightings.csv")?, Format::Csv);
+        for number in 0..self.sightings {
+            let outwards = arm.tip(&arm.gaze_pose()).truncate().normalize();
+            let mut draw = |_| {
+                let tip = (outwards * rng.random_range(3.0..6.0))
+                    .extend(site.rack.action_box.max.z + rng.random_range(1.0..2.2));
+                arm.solve(tip, rng.random_range(-1.5..1.5), arm.telescope_for(tip)).ok()
+            };
+            let joints =
+                (0..100).find_map(&mut draw).context("the site's crane can't hold its grapple 3 to 6 m out")?;
+            let [hanger, fork] = [-joints.boom - joints.stick, 0.0].map(|plumb| plumb + rng.random_range(-0.03..0.03));
+            let (pose, tip) = (arm.crane_from_grapple(&joints, hanger, fork), arm.tip(&joints));
+            // The boom and the links are seen too, though they are not in the model.
+            let boom = Frustum { ends: [tip, tip - outwards.extend(-0.7) * 1.5], radii: [0.07, 0.1] };
+            let link = Frustum { ends: [pose.translation, tip], radii: [0.05; 2] };
+            let mut view = View::new(site, &logs);
+            parts.iter().map(|part| posed(part, pose)).chain([boom, link]).for_each(|part| view.add(&part));
+
+            let cloud = format!("sighting-{number:02}.ply");
+            let mut out = open(&cloud)?;
+            ply::write(&view.measured(rng), ply::Encoding::Binary, &mut out)?;
+            out.finish()?;
+            let [boom, stick, hanger, fork, yaw] = [joints.boom, joints.stick, hanger, fork, joints.yaw]
+                .map(|angle| (angle / ENCODER_STEP_RAD).round() * ENCODER_STEP_RAD);
+            records.write(&serde_json::json!({
+                "cloud": cloud, "boom": boom, "stick": stick, "telescope": joints.telescope, "hanger": hanger, "fork": fork, "yaw": yaw,
+            }))?;
+        }
+        records.into_inner().finish()
+    }
+}
+
+/// The simulator's open grapple, with a head.
+fn grapple_parts() -> Vec<Frustum> {
+    let head = Frustum { ends: [DVec3::ZERO, DVec3::NEG_Z * 0.24], radii: [0.1, 0.2] };
+    Grapple::open_rods().map(Frustum::from).chain([head]).collect()
+}
+
+fn posed(part: &Frustum, pose: DAffine3) -> Frustum {
+    Frustum { ends: part.ends.map(|end| pose.transform_point3(end)), ..*part }
+}
