@@ -9,7 +9,7 @@ DATA ?= ../shared/data
 export DATA := $(abspath $(DATA))
 export PATH := $(abspath $(or $(CARGO_TARGET_DIR),target))/release:$(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build demo test man lint check-outside bench
+.PHONY: build demo test man lint check-outside bench fuzz
 
 build:
 	cargo build --release --workspace --locked
@@ -40,6 +40,10 @@ check-outside: build $(VENV)/for-tests/outside
 	cargo test --release --workspace --locked --test outside
 	PLANS=3000 cargo test --release --workspace --locked --test collisions paths -- --nocapture
 	pytest -q tests/outside
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --workspace --locked --test tools fuzz:: -- --show-output
 
 # SUITES names some of the files in bench/suites; the default is all.
 bench: build $(VENV)/for-bench

@@ -1,15 +1,12 @@
 """Times billhook beside its peers, and prints a Markdown table. Arguments name files in suites/; the default is all."""
 
 import importlib
-import os
 import sys
 import tempfile
 from pathlib import Path
 
 
 def main():
-    # Before any peer is imported, since they size their thread pools then.
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     names = sys.argv[1:] or sorted(path.stem for path in Path(__file__).parent.glob("suites/*.py"))
     print("| job | billhook | peak memory | peer | its time | ratio |\n|---|--:|--:|---|--:|--:|")
     for name in names:

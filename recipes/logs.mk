@@ -32,3 +32,8 @@ $(LOGS)/evaluation-%.jsonl: | build
 	mkdir -p $(@D)
 	rollout logs --policy $(subst -farthest, --sample farthest,$*) --seed 1000 --episodes $(PILES) \
 	| sed 's/"policy":"[^"]*"/"policy":"$*"/' >$@
+
+# The errors of cloud-align's calibration and rack search, on simulated sites.
+.PHONY: calibration-errors
+calibration-errors:
+	SEEDS=20 cargo test --release --workspace --locked --test tools cloud_align::a_ -- --show-output

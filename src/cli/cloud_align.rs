@@ -123,7 +123,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
             let records = RecordReader::new(Input::open(sightings)?, Sighting::COLUMNS)?;
             let read = records.map(|record| Sighting::read(&record?, sightings.parent().unwrap_or(sightings), site, &args.read));
             let (sightings, before) = (read.collect::<Result<Vec<_>>>()?, site.camera.crane_from_camera.squared());
-            let (fit, floor_tilt_deg) = calibrate_mount(&sightings, &mesh, before, *floor_weight)?;
+            let (fit, floor_tilt_deg) = calibrate_mount(&sightings, &mesh, before, *floor_weight).context("calibration")?;
             site.camera.crane_from_camera = fit.target_from_source;
             let change = before.inverse() * fit.target_from_source.0;
             Ok(json!({

@@ -32,7 +32,8 @@ enum Job {
     /// Clear log piles, and print a record for each cycle
     ///
     /// An episode ends on an empty rack, after 30 cycles, or when the policy has no target. Besides grasp-score's
-    /// policies there is `expert`, which knows every log's pose.
+    /// policies there is `expert`, which knows every log's pose, and `expert-edge`, which also
+    /// takes a single layer of logs from its edge.
     Logs(Logs),
     /// Reach for cutpoints, and print a record for each
     ///

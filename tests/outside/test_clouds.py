@@ -12,7 +12,7 @@ MANIFEST = list(csv.DictReader((DATA / "clouds/MANIFEST.csv").read_text().splitl
 
 
 @pytest.mark.parametrize(
-    "entry", [one for one in MANIFEST if one["file"].endswith(".ply")], ids=lambda one: one["file"]
+    "entry", MANIFEST, ids=lambda one: one["file"]
 )
 def test_a_public_cloud_reads_as_its_manifest_says(entry: dict[str, str], tmp_path: Path) -> None:
     done = attempt("cloud-crop", DATA / "clouds" / entry["file"])

@@ -1,7 +1,10 @@
 //! The real tools in real pipes.
 
+mod cameras;
+mod cloud_align;
 mod cloud_crop;
 mod crane_exec;
+mod fuzz;
 mod gen_tree;
 mod grasp_score;
 mod learning;

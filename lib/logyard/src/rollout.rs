@@ -5,20 +5,23 @@ use billhook_cloud::Method;
 use billhook_pipe::record::{Choice, Cycle, Target};
 use billhook_site::Site;
 
-use crate::policy::{Policy, PolicyFlags, Yard, expert};
+use crate::policy::{Expert, Policy, PolicyFlags, Yard};
 use crate::rig::{PileRecipe, Scene};
 use crate::train::{Demonstration, Recorder};
 
 /// Who chooses the targets.
 pub enum Actor {
     /// Knows every log's pose.
-    Expert,
+    Expert(Expert),
     Sighted(Policy),
 }
 
 impl Actor {
     pub fn load(flags: &PolicyFlags) -> Result<Self> {
-        if flags.policy == "expert" { Ok(Self::Expert) } else { Policy::load(flags).map(Self::Sighted) }
+        match Expert::ALL.into_iter().find(|expert| expert.name() == flags.policy) {
+            Some(expert) => Ok(Self::Expert(expert)),
+            None => Policy::load(flags).map(Self::Sighted),
+        }
     }
 }
 
@@ -41,15 +44,14 @@ impl Rollout<'_> {
     /// Plays until the rack is empty, the horizon is reached, or the policy has no target.
     pub fn play(&self, episode: u64) -> Result<Episode> {
         let mut scene = Scene::new(self.site, self.pile, self.seed, episode)?;
-        let mut chooser = match self.actor {
-            Actor::Expert => None,
-            Actor::Sighted(policy) => Some(policy.start()),
-        };
+        let mut chooser = None;
         let mut demonstrations = Vec::new();
         while scene.trial.completion().is_none() {
-            let target = match &mut chooser {
-                Some(chooser) => chooser.look(self.site, &scene.gaze()?, self.sample)?,
-                None => self.expert_target(&scene),
+            let target = match self.actor {
+                Actor::Sighted(policy) => {
+                    chooser.get_or_insert_with(|| policy.start()).look(self.site, &scene.gaze()?, self.sample)?
+                }
+                Actor::Expert(expert) => self.expert_target(*expert, &scene),
             };
             let before = self.recorder.map(|recorder| (recorder, scene.privileged().0.to_vec()));
             let (Some(cycle), Choice::Grasp(grasp)) = (scene.grasp(&target)?, target.choice) else { break };
@@ -64,16 +66,16 @@ impl Rollout<'_> {
         Ok(Episode { cycles, demonstrations })
     }
 
-    fn expert_target(&self, scene: &Scene) -> Target {
-        let grasp = expert::choose(scene.privileged(), &Yard::of(self.site));
+    fn expert_target(&self, expert: Expert, scene: &Scene) -> Target {
+        let grasp = expert.choose(scene.privileged(), &Yard::of(self.site));
         let choice = grasp.map_or(Choice::None { reason: "no log is within reach".into() }, Choice::Grasp);
-        Target { id: None, policy: Some("expert".into()), run: None, choice }
+        Target { id: None, policy: Some(expert.name().into()), run: None, choice }
     }
 
     /// An empty first cycle for a policy that refuses a full rack. Without a record, no report would count the episode.
     fn forfeit(&self, scene: &Scene) -> Cycle {
         let (policy, run) = match self.actor {
-            Actor::Expert => ("expert", None),
+            Actor::Expert(expert) => (expert.name(), None),
             Actor::Sighted(policy) => (policy.name(), policy.run()),
         };
         let (none, remaining) = (Some(0), Some(scene.trial.inventory));

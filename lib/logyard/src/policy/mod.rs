@@ -1,7 +1,7 @@
 //! Policies: from a cloud to a target.
 
 mod depth;
-pub(crate) mod expert;
+mod expert;
 mod external;
 mod heuristic;
 mod network;
@@ -19,6 +19,7 @@ use billhook_pipe::record::{Choice, Target};
 use billhook_pipe::{Coprocess, Input, usage};
 use billhook_site::{CropFlags, Site};
 pub use depth::Depth;
+pub use expert::Expert;
 pub use network::{Network, OUTPUTS, Pass};
 pub use points::Points;
 pub use scorer::Backend;
@@ -71,7 +72,9 @@ impl Policy {
         let (kind, run) = match (name, name.strip_prefix("exec:")) {
             ("default" | "bc", _) => learned(BC)?,
             ("heuristic", _) => (Kind::Heuristic, None),
-            ("expert", _) => return Err(usage("the expert needs the logs' true poses, so only rollout can run it")),
+            _ if Expert::ALL.iter().any(|expert| expert.name() == name) => {
+                return Err(usage("the expert needs the logs' true poses, so only rollout can run it"));
+            }
             (_, Some(command)) => {
                 let patience = Duration::from_secs(flags.timeout.into());
                 (Kind::External { command: command.to_owned(), patience }, None)

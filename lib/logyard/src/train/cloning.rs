@@ -1,14 +1,16 @@
 //! Behaviour cloning: the training loop.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use billhook_learn::onnx::Model;
 use billhook_learn::{AdamW, warm_cosine};
 use billhook_pipe::{progress, seed};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Demonstration;
 use super::checkpoint::{Checkpoint, State};
@@ -20,8 +22,12 @@ const WEIGHT_DECAY: f32 = 1e-4;
 const CLIP_NORM: f32 = 1.0;
 const VALIDATION_SHARE: f64 = 0.15;
 
-#[derive(clap::Args, Clone, Copy, Debug, Serialize)]
+#[derive(clap::Args, Clone, Debug, Serialize)]
 pub struct Cloning {
+    /// Start from this model, and not from random weights
+    #[arg(long, value_name = "MODEL")]
+    #[serde(skip)]
+    pub init: Option<PathBuf>,
     /// Passes over the demonstrations
     #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u32).range(1..))]
     pub epochs: u32,
@@ -67,9 +73,9 @@ impl Cloning {
             .collect::<Vec<_>>()
             .into_iter()
             .collect::<Result<()>>()?;
-        let recipe = self.recipe(all)?;
+        let (mut network, ancestry) = self.first_network()?;
+        let recipe = self.recipe(all, ancestry)?;
         let checkpoint = Checkpoint::beside(model, &recipe)?;
-        let mut network = Network::new(self.seed);
         let optimiser = AdamW::new(&network.parameters(), WEIGHT_DECAY, CLIP_NORM);
         let mut state = State { network, optimiser, curve: Vec::new() };
         checkpoint.resume(&mut state)?;
@@ -145,11 +151,22 @@ impl Cloning {
         Ok((training, validation))
     }
 
+    /// Also gives the recipe that it was made by.
+    fn first_network(&self) -> Result<(Network, Value)> {
+        let Some(path) = &self.init else { return Ok((Network::new(self.seed), Value::Null)) };
+        let read = || -> Result<_> {
+            let model = Model::decode(&std::fs::read(path)?)?;
+            Ok((Network::import(&model)?, serde_json::from_str(model.metadata("recipe").unwrap_or("null"))?))
+        };
+        read().with_context(|| format!("model {}", path.display()))
+    }
+
     /// The settings and a digest of the targets, as one line of JSON.
-    fn recipe(&self, all: &[Demonstration]) -> Result<String> {
+    fn recipe(&self, all: &[Demonstration], ancestry: Value) -> Result<String> {
         let digest = all.iter().flat_map(|one| [one.x, one.y, one.z, one.yaw]).map(f64::to_bits).fold(0, seed::hash);
         let mut recipe = serde_json::to_value(self)?;
         recipe["method"] = "bc".into();
+        recipe["init"] = ancestry;
         recipe["demonstrations"] = all.len().into();
         recipe["targets"] = format!("{digest:016x}").into();
         Ok(recipe.to_string())

@@ -1,0 +1,146 @@
+//! Seeded mutations of our own samples. No reader may panic, hang or run away with memory. `make fuzz` runs longer.
+
+use std::time::{Duration, Instant};
+
+use billhook_cloud::{CloudReader, Crop, Method, ReadFlags, Sampling, Support, ply};
+use billhook_pipe::Input;
+use billhook_pipe::record::{Cutpoint, Cycle, Reach, RecordReader, Target};
+use billhook_pipe::seed::hash;
+
+const WORDS: [&[u8]; 16] = [
+    b"\n",
+    b"\r\n",
+    b" ",
+    b",",
+    b";",
+    b"\"",
+    b"-1",
+    b"0",
+    b"nan",
+    b"1e308",
+    b"4294967295",
+    b"18446744073709551615",
+    b"list uchar int ",
+    b"[",
+    b"\xff\xff\xff\x7f",
+    b"\0\0\0\0",
+];
+
+macro_rules! samples {
+    ($($name:literal),*) => { [$(&include_bytes!(concat!("../../testdata/", $name))[..]),*] };
+}
+
+fn mutated(samples: &[&[u8]], case: u64) -> Vec<u8> {
+    let mut draws = (0..).map(|index| hash(case, index) as usize);
+    let mut below = |limit: usize| draws.next().unwrap() % limit.max(1);
+    let mut bytes = samples[below(samples.len())].to_vec();
+    for _ in 0..=below(4) {
+        let (at, word, other) = (below(bytes.len()), WORDS[below(WORDS.len())], samples[below(samples.len())]);
+        let (from, length) = (below(other.len()), below(40));
+        let (cut, added) = match below(6) {
+            0 => (1, vec![below(256) as u8]),
+            1 => (word.len(), word.to_vec()),
+            2 => (below(3), word.to_vec()),
+            3 => (length, Vec::new()),
+            4 => (0, other[from..].iter().take(length).copied().collect()),
+            _ => (1, bytes.get(at).map(|byte| byte ^ 1 << below(8)).into_iter().collect()),
+        };
+        bytes.splice(at..(at + cut).min(bytes.len()), added);
+    }
+    bytes
+}
+
+fn fuzz(samples: &[&[u8]], read: impl Fn(Input, u64) -> anyhow::Result<()> + std::panic::RefUnwindSafe) {
+    let (start, seconds) = (Instant::now(), std::env::var("FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap()));
+    let mut counts = [0_u64; 2];
+    for case in (0..).take_while(|&case| case < 3000 || start.elapsed() < Duration::from_secs(seconds)) {
+        let bytes = mutated(samples, case);
+        let result =
+            std::panic::catch_unwind(|| Input::from_bytes("in", bytes).and_then(|input| read(input, case)).is_ok());
+        counts[usize::from(result.unwrap_or_else(|_| panic!("case {case}")))] += 1;
+    }
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    println!(
+        "{} refused, {} read; {}",
+        counts[0],
+        counts[1],
+        status.lines().find(|line| line.starts_with("VmHWM")).unwrap_or_default()
+    );
+    assert!(counts.iter().all(|&count| count > 30), "{counts:?}");
+}
+
+fn clouds(input: Input, case: u64) -> anyhow::Result<()> {
+    let site_pinhole = Some(billhook_cloud::Pinhole { width: 2, height: 2, fx: 2.0, fy: 4.0, cx: 0.0, cy: 0.0 });
+    let flags = ReadFlags {
+        topic: Some(["points", "depth/image_rect_raw"][case as usize % 2].into()),
+        site_pinhole,
+        ..ReadFlags::default()
+    };
+    let sampling = Sampling { points: 2, method: Method::Farthest, seed: 0 };
+    let support = case.is_multiple_of(64).then_some(Support { radius: 1.0, neighbours: 1 });
+    let (mut reader, crop) =
+        (CloudReader::new(input, &flags)?, Crop { scale: 0.5, voxel: Some(0.1), support, sampling, ..Crop::default() });
+    while let Some((cloud, _)) = reader.next_cropped(|_| Ok(crop.clone()))? {
+        ply::write(&cloud, ply::Encoding::Ascii, &mut std::io::sink())?;
+    }
+    Ok(())
+}
+
+#[test]
+fn ply() {
+    let header = |format| {
+        format!(
+            "ply\nformat {format} 1.0\ncomment box 0,0,0,1,1,1\nelement vertex 3\nproperty float x\nproperty float y\nproperty double z\nproperty uchar red\nelement face 1\nproperty list uchar int vertex_indices\nproperty uchar label\nend_header\n"
+        )
+    };
+    let text = header("ascii") + "0 0 0 1\n1 0 0 2\n0 1 0 3\n3 0 1 2 4\n";
+    let binary = |format| [header(format).as_bytes(), &[63; 51], &[3], &[0; 13]].concat();
+    fuzz(&[text.as_bytes(), &binary("binary_little_endian"), &binary("binary_big_endian")], |input, case| {
+        match case % 2 {
+            0 => clouds(input, case),
+            _ => ply::Reader::new(input).next_mesh().map(|mesh| drop(mesh.unwrap_or_default().shapes(0.1))),
+        }
+    });
+}
+
+#[test]
+fn pcd() {
+    fuzz(&samples!("text.pcd", "binary.pcd", "compressed.pcd"), clouds);
+}
+
+#[test]
+fn xyz() {
+    fuzz(
+        &[
+            b"2\n1 2 3 4\n5 6 7 8\n",
+            b"Title\nname;X;Y;Z\na;1,5;2;3\n;;;\nb;4;5;6\n",
+            b"//x,y,z,i\n1,2,3,4\n# note\n5,6,7,\n",
+        ],
+        clouds,
+    );
+}
+
+#[test]
+fn bags_and_depth_images() {
+    // SQLite's own pages are most of its sample, and slow, so it gets few of the cases.
+    let mut samples = samples!("camera.mcap", "camera.mcap", "depth.png").repeat(10);
+    samples.extend(samples!("camera.db3"));
+    fuzz(&samples, clouds);
+}
+
+#[test]
+fn records() {
+    let json =
+        br#"{"policy":"a","episode":1,"cycle":1,"inventory":9,"deposited":2,"success":true,"x":1,"y":2,"z":3,"yaw":0}"#;
+    let csv = b"Title\npolicy;episode;cycle;inventory;deposited;x;y;z;yaw\n\"a\nb\";1;1;9;2;1,5;2;3;0\n";
+    fuzz(&[json, &[b"[", &json[..], b",\n", json, b"]"].concat(), csv], |input, _| {
+        RecordReader::new(input, &["x"])?.try_for_each(|record| {
+            let record = record?;
+            Cycle::from_record(&record)
+                .map(drop)
+                .or(Target::from_record(&record).map(drop))
+                .or(Reach::from_record(&record).map(drop))
+                .or(Cutpoint::from_record(&record).map(drop))
+        })
+    });
+}
