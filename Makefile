@@ -19,7 +19,11 @@ demo: build
 	cd $(OUT)/demo; export BILLHOOK_SITE=testbed RIG=sim:pile.json; \
 	while crane-exec gaze --rig $$RIG | cloud-crop | grasp-score | crane-exec grasp --rig $$RIG; do :; done \
 	| tee trial.jsonl | sed -uE 's/.*"cycle":([0-9]+).*"held":([0-9]+).*"remaining":([0-9]+).*/cycle \1: took \2 logs, \3 left/'
-	trial-report $(OUT)/demo/trial.jsonl
+	cd $(OUT)/demo; trial-report trial.jsonl; \
+	trial-report trial.jsonl --format html -o report.html; cloud-view trial.jsonl -o replay.html; \
+	rollout prune --episodes 30 --paths paths.jsonl -o reaches.jsonl; trial-report reaches.jsonl; \
+	cloud-view reaches.jsonl paths.jsonl -o reach.html
+	@echo "Open in a browser:" $(OUT)/demo/{report,replay,reach}.html
 
 test:
 	cargo test --release --workspace --locked

@@ -2,6 +2,7 @@
 
 pub mod cloud_align;
 pub mod cloud_crop;
+pub mod cloud_view;
 pub mod crane_exec;
 pub mod gen_tree;
 pub mod grasp_score;
@@ -26,6 +27,7 @@ pub fn commands() -> Vec<Command> {
     vec![
         cloud_align::Args::command(),
         cloud_crop::Args::command(),
+        cloud_view::Args::command(),
         crane_exec::Args::command(),
         gen_tree::Args::command(),
         grasp_score::Args::command(),

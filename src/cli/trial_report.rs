@@ -4,55 +4,55 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use billhook_pipe::record::RecordReader;
-use billhook_pipe::{Outcome, note};
-use billhook_report::{Check, LogTrials, Style, reach_table};
+use billhook_pipe::{Outcome, Threads, note};
+use billhook_report::{Check, Report, Settings, Style};
 
 use super::{OutputFlag, STATUSES};
 
-/// Sum up trials in a table
+/// Sum up trials in tables and figures
 ///
-/// Reads cycle records in any order. Each measure is taken per episode, and a row gives its mean and standard
-/// deviation over the episodes. A value that was never measured is left out, and never read as zero.
+/// Reads cycle records or reach records, in any order, and train-policy's curves. Each measure is taken per episode,
+/// and a row gives its mean, its standard deviation and its 95% interval. A value that was never measured is left
+/// out and counted, and never read as zero.
 #[derive(clap::Parser, Debug)]
 #[command(name = "trial-report", version, after_long_help = STATUSES)]
 pub struct Args {
-    /// Cycle records, as JSON Lines or CSV [default: standard input]
+    /// Records, as JSON Lines or CSV [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Make a row for each value of these fields
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', default_value = "policy")]
-    by: Vec<String>,
-    /// Treat a row's episodes as one campaign: ratios of summed counts, and means over all successful cycles
-    #[arg(long)]
-    pooled: bool,
-    /// The table's form [default: table, or none with --check]
+    #[command(flatten)]
+    settings: Settings,
+    /// The report's form [default: table, or none with --check]
     #[arg(long)]
     format: Option<Style>,
-    /// Fail unless every row meets a condition, such as 'full_pct>=98'; may be repeated
+    /// Also write each figure into DIR, as SVG
+    #[arg(long, value_name = "DIR")]
+    figures: Option<PathBuf>,
+    /// Fail unless every row meets a condition, such as 'full_pct>=98' or 'full_pct_lo>90'; may be repeated
     #[arg(long, value_name = "CONDITION")]
     check: Vec<Check>,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     output: OutputFlag,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let mut records = RecordReader::each(&args.files, &["policy", "episode"]).peekable();
-    let table = if matches!(records.peek(), Some(Ok(first)) if first.has("success") && !first.has("cycle")) {
-        reach_table(records, &args.by)?
-    } else {
-        let trials = LogTrials::read(records, &args.by)?;
-        trials.warnings().take(10).for_each(note);
-        trials.table(args.pooled)
-    };
+    args.threads.start()?;
+    let report = Report::read(RecordReader::each(&args.files, Report::COLUMNS), &args.settings)?;
+    report.warnings().for_each(note);
     if !args.check.is_empty() {
-        Check::all(&args.check, &table)?;
+        report.check(&args.check)?;
     }
-    if table.is_empty() {
+    if report.is_empty() {
         note("there are no records under the header");
-    } else if args.check.is_empty() || args.format.is_some() || args.output.output.is_some() {
+        return Ok(Outcome::Nothing);
+    }
+    args.figures.as_deref().map(|folder| report.write_figures(folder)).transpose()?;
+    if args.check.is_empty() || args.format.is_some() || args.output.output.is_some() {
         let mut out = args.output.open()?;
-        table.write(args.format.unwrap_or_default(), &mut out)?;
+        report.write(args.format.unwrap_or_default(), &mut out)?;
         out.finish()?;
     }
-    Ok(Outcome::done_if(!table.is_empty()))
+    Ok(Outcome::Done)
 }

@@ -3,6 +3,7 @@
 mod cameras;
 mod cloud_align;
 mod cloud_crop;
+mod cloud_view;
 mod crane_exec;
 mod fuzz;
 mod gen_tree;

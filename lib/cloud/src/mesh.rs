@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use glam::{DVec2, DVec3};
+use glam::{DAffine3, DVec2, DVec3};
 use rand::RngExt;
 
-use crate::Shape;
+use crate::{Bounds, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mesh {
@@ -43,6 +43,42 @@ impl Mesh {
         }
         self.colours.resize(self.vertices.len(), colour);
         self.labels.resize(self.triangles.len(), label);
+    }
+
+    pub fn add_box(&mut self, bounds: &Bounds, scene_from_box: DAffine3, colour: [u8; 3]) {
+        let first = self.vertices.len() as u32;
+        self.vertices.extend(bounds.corners().map(|corner| scene_from_box.transform_point3(corner)));
+        for [a, b, c, d] in [[0, 2, 3, 1], [4, 5, 7, 6], [0, 1, 5, 4], [2, 6, 7, 3], [0, 4, 6, 2], [1, 3, 7, 5]] {
+            self.triangles.extend([[a, b, c], [a, c, d]].map(|triangle| triangle.map(|corner| first + corner)));
+        }
+        self.colours.resize(self.vertices.len(), colour);
+        self.labels.resize(self.triangles.len(), 0);
+    }
+
+    /// Adds a capsule, a sphere or a box. Other shapes are left out.
+    pub fn add_shape(&mut self, shape: &Shape, colour: [u8; 3]) {
+        match *shape {
+            Shape::Sphere { position, radius } => {
+                self.add_shape(&Shape::Capsule { a: position, b: position, radius }, colour)
+            }
+            Shape::Capsule { a, b, radius } => {
+                let along = (b - a).normalize_or(DVec3::Z) * radius;
+                let ring = |step: i32| {
+                    let DVec2 { x: cos, y: sin } = DVec2::from_angle(0.3 * f64::from(step));
+                    (if step < 0 { a } else { b } + along * sin, radius * cos)
+                };
+                let (axis, radii): (Vec<_>, Vec<_>) = [-5, -3, -1, 1, 3, 5].map(ring).into_iter().unzip();
+                self.add_tube(&axis, &radii, 16, colour, 0);
+            }
+            Shape::Box { position, quat_xyzw, half_extents } => {
+                self.add_box(
+                    &Bounds { min: -half_extents, max: half_extents },
+                    DAffine3::from_rotation_translation(quat_xyzw, position),
+                    colour,
+                );
+            }
+            Shape::Cylinder { .. } | Shape::Triangle { .. } => {}
+        }
     }
 
     /// About `count` points spread evenly over the triangles, each with its outward normal.

@@ -69,7 +69,7 @@ impl Rollout<'_> {
     fn expert_target(&self, expert: Expert, scene: &Scene) -> Target {
         let grasp = expert.choose(scene.privileged(), &Yard::of(self.site));
         let choice = grasp.map_or(Choice::None { reason: "no log is within reach".into() }, Choice::Grasp);
-        Target { id: None, policy: Some(expert.name().into()), run: None, choice }
+        Target { policy: Some(expert.name().into()), ..Target::new(choice) }
     }
 
     /// An empty first cycle for a policy that refuses a full rack. Without a record, no report would count the episode.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use anyhow::{Result, ensure};
 use billhook_pipe::usage;
 
-use crate::Table;
+use crate::table::{Table, row_name};
 
 type Comparison = fn(&f64, &f64) -> bool;
 
@@ -48,10 +48,10 @@ impl FromStr for Check {
 
 impl Check {
     /// Fails, naming every row that breaks a check. A figure that was not measured breaks any.
-    pub fn all(checks: &[Self], table: &Table) -> Result<()> {
-        ensure!(!table.is_empty(), "there are no records to check");
+    pub(crate) fn all(checks: &[Self], table: &Table) -> Result<()> {
         let mut failures = Vec::new();
-        for (name, record) in table.records() {
+        for (row, record) in table.records().enumerate() {
+            let name = row_name(&table.rows[row].0);
             for Self { text, column, holds, bound } in checks {
                 let Some(value) = record.get(column) else {
                     let columns: Vec<&str> = record.keys().map(String::as_str).collect();
@@ -60,7 +60,9 @@ impl Check {
                         columns.join(", ")
                     )));
                 };
-                if !value.as_f64().is_some_and(|value| holds(&value, bound)) {
+                // The policy that the others are compared with has no differences.
+                let applies = table.difference(row).is_some() || !(column.contains("_diff") || column == "shared");
+                if applies && !value.as_f64().is_some_and(|value| holds(&value, bound)) {
                     failures.push(format!("{name}: {column} is {value}, which fails {text}"));
                 }
             }

@@ -1,11 +1,18 @@
-//! Tables from trial records.
+//! Tables, figures and pictures.
 
+mod bootstrap;
+mod chart;
 mod check;
+mod curves;
+mod groups;
 mod logs;
+mod page;
 mod reaches;
+mod report;
+mod summary;
 mod table;
+pub mod view;
 
 pub use check::Check;
-pub use logs::LogTrials;
-pub use reaches::reach_table;
-pub use table::{Style, Table};
+pub use report::{Report, Settings, Subject};
+pub use table::Style;

@@ -1,48 +1,135 @@
-//! Pruning trials: reach records, summed up.
+//! Pruning trials.
 
-use std::collections::HashMap;
+use anyhow::{Result, ensure};
+use billhook_pipe::record::{Ending, Place, Reach, Record};
+use clap::ValueEnum;
 
-use anyhow::{Result, bail};
-use billhook_pipe::record::{Ending, Reach, Record};
+use crate::Settings;
+use crate::bootstrap::quantile;
+use crate::chart::{Chart, Series};
+use crate::groups::{Group, Groups, Identity};
+use crate::summary::{Measure, summarise};
+use crate::table::{Column, Figure, Table};
 
-use crate::Table;
-use crate::table::{Column, Figure};
+const ERRORS: [&str; 3] = ["reach", "pointing", "perpendicular"];
+const BINS: usize = 36;
 
-const COLUMNS: [Column; 6] = [
-    Column::count("episodes"),
-    Column::plain("success_pct", 1),
-    Column::plain("collision_pct", 1),
-    Column::plain("reach_pct", 1),
-    Column::plain("pointing_pct", 1),
-    Column::plain("perpendicular_pct", 1),
-];
-
-pub fn reach_table(records: impl Iterator<Item = Result<Record>>, by: &[String]) -> Result<Table> {
-    let (mut rows, mut places) = (Vec::<(Vec<Option<String>>, Vec<Reach>)>::new(), HashMap::new());
-    for record in records {
-        let record = record?;
-        let (reach, labels) = (Reach::from_record(&record)?, by.iter().map(|field| record.text(field)).collect());
-        let identity = (reach.policy.clone(), reach.run, reach.seed, reach.episode, reach.architecture.clone());
-        if let Some(earlier) = places.insert((identity, Vec::clone(&labels)), record.place()) {
-            bail!("{}: episode {} is also at {earlier}; give each run its own --seed", record.place(), reach.episode);
-        }
-        match rows.iter_mut().find(|row| row.0 == labels) {
-            Some(row) => row.1.push(reach),
-            None => rows.push((labels, vec![reach])),
-        }
-    }
-    Ok(Table::new(
-        by.to_vec(),
-        &COLUMNS,
-        rows.into_iter().map(|(labels, reaches)| (labels, figures(&reaches))).collect(),
-    ))
+pub(crate) struct Attempt {
+    place: Place,
+    success: bool,
+    outcome: Option<Ending>,
+    errors: [Option<f64>; 3],
 }
 
-fn figures(reaches: &[Reach]) -> Vec<Figure> {
-    let percent = |holds: &dyn Fn(&Reach) -> Option<bool>| {
-        Figure::exactly(Figure::of(reaches.iter().filter_map(holds).map(|holds| 100.0 * f64::from(holds))).value)
-    };
-    let rates = [percent(&|one| Some(one.success)), percent(&|one| Some(one.outcome? == Ending::Collision))];
-    let criteria = [0, 1, 2].map(|i| percent(&|one| Some(one.errors()[i]? <= Reach::LIMITS[i])));
-    [Figure::exactly(Some(reaches.len() as f64))].into_iter().chain(rates).chain(criteria).collect()
+pub(crate) struct Reaches(pub Groups<Attempt>);
+
+impl Reaches {
+    pub fn new(by: &[String]) -> Self {
+        Self(Groups::new(by))
+    }
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        let reach = Reach::from_record(record)?;
+        let attempt =
+            Attempt { place: record.place(), success: reach.success, outcome: reach.outcome, errors: reach.errors() };
+        let identity =
+            Identity { policy: reach.policy, run: reach.run, problem: (reach.seed, reach.episode, reach.architecture) };
+        let (earlier, is_new) = self.0.episode(record, identity.clone(), || attempt)?;
+        ensure!(is_new, "{}: {identity} is also at {}; give each run its own --seed", record.place(), earlier.place);
+        Ok(())
+    }
+
+    pub fn summary(&self, settings: &Settings) -> Result<Table> {
+        let criteria = [0, 1, 2].map(|i| {
+            Measure::share(&format!("{}_pct", ERRORS[i]), move |one: &Attempt| Some(one.errors[i]? <= Reach::LIMITS[i]))
+        });
+        let rates = [Measure::share("success_pct", |one: &Attempt| Some(one.success)), ending_share(Ending::Collision)];
+        summarise("Reaches", &self.0, &rates.into_iter().chain(criteria).collect::<Vec<_>>(), settings)
+    }
+
+    pub fn outcomes(&self, settings: &Settings) -> Result<Table> {
+        summarise(
+            "How reaches ended",
+            &self.0,
+            &Ending::value_variants().iter().copied().map(ending_share).collect::<Vec<_>>(),
+            settings,
+        )
+    }
+
+    pub fn errors(&self) -> Table {
+        let row = |(group, error): (&Group<Attempt>, usize)| {
+            let mut values: Vec<f64> = group.iter().filter_map(|one| one.errors[error]).collect();
+            values.sort_by(f64::total_cmp);
+            let counts = [values.len(), group.episodes.len() - values.len()].map(|count| Some(count as f64));
+            let numbers = counts
+                .into_iter()
+                .chain([Figure::of(values.iter().copied()).value])
+                .chain([0.5, 0.9, 1.0].map(|share| quantile(&values, share)));
+            ([group.labels.clone(), vec![Some(ERRORS[error].into())]].concat(), numbers.map(Figure::exactly).collect())
+        };
+        let columns = ["measured", "unmeasured"]
+            .map(Column::count)
+            .into_iter()
+            .chain(["mean", "median", "p90", "max"].map(|name| Column::exact(name, 3)));
+        let rows = self.0.rows.iter().flat_map(|group| (0..3).map(move |error| (group, error))).map(row);
+        Table::new(
+            "Errors, in metres and radians",
+            &[self.0.by.clone(), vec!["error".into()]].concat(),
+            columns.collect(),
+            rows.collect(),
+        )
+    }
+
+    pub fn charts(&self) -> Vec<Chart> {
+        let share = |group: &Group<Attempt>, ending| {
+            100.0 * group.iter().filter(|one| one.ended(ending) == Some(true)).count() as f64
+                / group.episodes.len() as f64
+        };
+        let layer = |&ending: &Ending| (name(ending), self.0.rows.iter().map(|group| share(group, ending)).collect());
+        let outcomes = Chart::stacked(
+            "How reaches ended",
+            "share of episodes (%)",
+            self.0.rows.iter().map(Group::name).collect(),
+            Ending::value_variants().iter().map(layer).collect(),
+        );
+        [outcomes].into_iter().chain([0, 1, 2].map(|error| self.density(error))).collect()
+    }
+
+    fn density(&self, error: usize) -> Chart {
+        let (scale, unit) = if error == 0 { (100.0, "cm") } else { (1_f64.to_degrees(), "degree") };
+        let (limit, mut chart) = (
+            scale * Reach::LIMITS[error],
+            Chart::new(
+                &format!("Density of the {} error", ERRORS[error]),
+                &format!("error ({unit}s)").replace("cms", "cm"),
+                &format!("share per {unit}"),
+            ),
+        );
+        let width = 3.0 * limit / BINS as f64;
+        for (colour, group) in self.0.rows.iter().enumerate() {
+            let (values, mut counts) = (group.iter().filter_map(|one| one.errors[error]), [0.0; BINS]);
+            // The last bin takes all that is beyond it.
+            values.clone().for_each(|value| counts[((scale * value / width) as usize).min(BINS - 1)] += 1.0);
+            let per_count = (values.count() as f64 * width).recip();
+            let steps =
+                (0..BINS).flat_map(|bin| [bin, bin + 1].map(|edge| (edge as f64 * width, counts[bin] * per_count)));
+            chart.series.extend(per_count.is_finite().then(|| Series::line(group.name(), colour, steps.collect())));
+        }
+        chart.limit = Some(limit);
+        chart
+    }
+}
+
+impl Attempt {
+    fn ended(&self, ending: Ending) -> Option<bool> {
+        if ending == Ending::Success { Some(self.success) } else { Some(self.outcome? == ending) }
+    }
+}
+
+fn name(ending: Ending) -> String {
+    format!("{ending:?}").to_lowercase()
+}
+
+fn ending_share(ending: Ending) -> Measure<'static, Attempt> {
+    Measure::share(&format!("{}_pct", name(ending)), move |one: &Attempt| one.ended(ending))
 }

@@ -8,7 +8,7 @@ mod write;
 pub(crate) use body::Body;
 pub(crate) use header::{Element, Format, Property};
 pub(crate) use read::place;
-pub use read::{Reader, is_ply};
+pub use read::{Reader, is_mesh, is_ply};
 pub use write::{Encoding, write, write_mesh};
 
 #[cfg(test)]

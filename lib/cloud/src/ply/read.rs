@@ -12,6 +12,12 @@ pub fn is_ply(input: &Input) -> bool {
     starts_as_ply(input.start().trim_ascii_start())
 }
 
+/// Whether its first header announces faces.
+pub fn is_mesh(input: &Input) -> bool {
+    Header::read(&mut input.start())
+        .is_ok_and(|header| header.elements.iter().any(|element| element.name == "face" && element.count > 0))
+}
+
 /// Whether the bytes agree with the magic word as far as they go.
 fn starts_as_ply(ahead: &[u8]) -> bool {
     ["ply", "\u{feff}ply"].iter().any(|magic| magic.bytes().zip(ahead).all(|(a, b)| a.eq_ignore_ascii_case(b)))

@@ -106,7 +106,7 @@ proptest! {
         let (mut clouds, mut stream) = (Vec::new(), Vec::new());
         for (points, [double, ascii]) in documents {
             let action_box = "-5.364,-1.684,-1.3,-3.364,5.316,0.1".parse().ok();
-            let meta = Meta { id: Some("g 1".into()), frame: Some(Frame::Camera), action_box, notes: vec!["credit".into()] };
+            let meta = Meta { id: Some("g 1".into()), frame: Some(Frame::Camera), action_box, notes: vec!["credit".into()], unit: Some(0.001), axes: Some(crate::Axes::Ros), box_yaw: 0.25,};
             let mut cloud = Cloud::new(meta, points.iter().map(|&point| DVec3::from(point)));
             if double {
                 (cloud.double, cloud.points) = (true, points.iter().map(|&point| DVec3::from(point)).collect());

@@ -53,7 +53,16 @@ impl Kinematics<'_> {
     /// The boom's tip, from which the grapple hangs.
     pub fn tip(self, joints: &Joints) -> DVec3 {
         let tip_in_boom = self.0.stick_origin + DVec2::from_angle(joints.stick).rotate(self.forearm(joints.telescope));
-        let [out, up] = (self.0.boom_origin + DVec2::from_angle(joints.boom).rotate(tip_in_boom)).to_array();
+        self.on_boom(joints, tip_in_boom)
+    }
+
+    /// Where the boom and the stick are hinged.
+    pub fn pivots(self, joints: &Joints) -> [DVec3; 2] {
+        [DVec2::ZERO, self.0.stick_origin].map(|point| self.on_boom(joints, point))
+    }
+
+    fn on_boom(self, joints: &Joints, point_in_boom: DVec2) -> DVec3 {
+        let [out, up] = (self.0.boom_origin + DVec2::from_angle(joints.boom).rotate(point_in_boom)).to_array();
         DVec3::new(-out * joints.slew.sin(), out * joints.slew.cos(), self.0.mast_z + up)
     }
 

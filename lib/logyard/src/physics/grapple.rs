@@ -143,6 +143,12 @@ impl Grapple {
         self.tongs.iter().zip(TINE_OFFSETS_M).flat_map(of_tong).collect()
     }
 
+    /// The same rods as `open_rods`, where they are now.
+    pub fn rods(&self, world: &World) -> Vec<Rod> {
+        let head = self.crane_from_head(world);
+        bars().into_iter().map(|bar| bar.placed(head.translation, head.rotation)).chain(self.tines(world)).collect()
+    }
+
     pub fn remove(self, world: &mut World) {
         for body in [self.tongs[0].0, self.tongs[1].0, self.head, self.tip] {
             world.physics.remove_body(body);

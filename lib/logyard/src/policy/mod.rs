@@ -146,6 +146,7 @@ impl Chooser<'_> {
                 external::choose(program, cloud, yard, *patience).with_context(named)?
             }
         };
-        Ok(Target { id: cloud.meta.id.clone(), policy: Some(name.clone()), run: *run, choice })
+        let point_gap = yard.point_gap(cloud, &choice);
+        Ok(Target { id: cloud.meta.id.clone(), policy: Some(name.clone()), run: *run, choice, point_gap })
     }
 }

@@ -54,6 +54,14 @@ impl<'a> Yard<'a> {
         Choice::None { reason }
     }
 
+    /// To the millimetre, which hides the rounding of a turned box.
+    pub(super) fn point_gap(&self, cloud: &Cloud, choice: &Choice) -> Option<f64> {
+        let Choice::Grasp(grasp) = choice else { return None };
+        let inside = cloud.points().iter().filter(|&&point| self.action_box.contains(self.squared(point)));
+        let gap = inside.map(|&point| (point - DVec3::from(grasp.position)).truncate().length()).reduce(f64::min)?;
+        Some((gap * 1e3).round() / 1e3)
+    }
+
     /// Their places, squared.
     pub(super) fn poles(&self) -> Vec<DVec3> {
         self.site

@@ -1,5 +1,6 @@
 //! Rigs: what a target is carried out on.
 
+mod film;
 mod journal;
 mod scene;
 mod scene_file;
@@ -11,6 +12,7 @@ use billhook_cloud::Cloud;
 use billhook_pipe::record::{Cycle, Target};
 use billhook_pipe::usage;
 use billhook_site::Site;
+pub use film::{add_target, film_trial};
 pub use journal::Journal;
 pub use scene::{PileRecipe, Scene};
 pub use scene_file::NewTrial;

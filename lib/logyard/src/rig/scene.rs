@@ -8,11 +8,12 @@ use billhook_site::Site;
 use serde::{Deserialize, Serialize};
 
 use super::Trial;
+use super::film::Film;
 use super::simulated::SimulatedCrane;
 use crate::pile::{Log, Privileged, Profile, settled_pile};
 
 const VERSION: u32 = 1;
-const LOG_LIMIT: u16 = 5000;
+pub(super) const LOG_LIMIT: u16 = 5000;
 const PAPER_LOGS: u16 = 200;
 
 /// What kind of pile to make.
@@ -70,8 +71,12 @@ impl Scene {
     }
 
     pub fn grasp(&mut self, target: &Target) -> Result<Option<Cycle>> {
+        self.filmed_grasp(target, None)
+    }
+
+    pub(super) fn filmed_grasp(&mut self, target: &Target, film: Option<&mut Film>) -> Result<Option<Cycle>> {
         let noise = self.camera_noise();
-        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise), target)
+        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise).filmed(film), target)
     }
 
     /// By cycle and not by gaze, so that an extra look changes no later result.

@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 use billhook_cloud::Cloud;
 use billhook_pipe::seed::Rng;
 use billhook_site::Site;
-use glam::Vec3;
+use glam::{DAffine3, Vec3};
 
+use super::film::Film;
 use crate::crane::{Joints, Kinematics, Load, Machine, Trajectory};
 use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
 use crate::pile::{Log, View};
@@ -18,6 +19,7 @@ const HOLD_TIMEOUT_S: f32 = 2.0;
 const SETTLED_RAD_PER_S: f32 = 0.1;
 const TILT_WINDOW_S: f32 = 1.0;
 const SETTLE_LIMIT_S: f32 = 3.0;
+const STEPS_PER_FRAME: u32 = 10;
 
 pub(super) struct SimulatedCrane<'a> {
     site: &'a Site,
@@ -26,11 +28,26 @@ pub(super) struct SimulatedCrane<'a> {
     joints: Joints,
     engaged: Option<(World, Grapple)>,
     closing: bool,
+    film: Option<&'a mut Film>,
+    ticks: u32,
 }
 
 impl<'a> SimulatedCrane<'a> {
     pub fn new(site: &'a Site, logs: &'a mut Vec<Log>, camera_noise: Rng) -> Self {
-        Self { site, logs, camera_noise, joints: Kinematics(&site.crane).gaze_pose(), engaged: None, closing: false }
+        Self {
+            site,
+            logs,
+            camera_noise,
+            joints: Kinematics(&site.crane).gaze_pose(),
+            engaged: None,
+            closing: false,
+            film: None,
+            ticks: 0,
+        }
+    }
+
+    pub fn filmed(self, film: Option<&'a mut Film>) -> Self {
+        Self { film, ..self }
     }
 
     fn tip(&self) -> Vec3 {
@@ -62,6 +79,12 @@ impl<'a> SimulatedCrane<'a> {
             grapple.squeeze(world);
         }
         world.step();
+        self.ticks += 1;
+        if let Some(film) = self.film.as_mut().filter(|_| self.ticks.is_multiple_of(STEPS_PER_FRAME)) {
+            let head = grapple.crane_from_head(world);
+            let head = DAffine3::from_rotation_translation(head.rotation.as_dquat(), head.translation.as_dvec3());
+            film.shoot(&world.logs(), Some((&self.joints, Some((head, grapple.rods(world))))));
+        }
         Ok((world, grapple))
     }
 
@@ -99,6 +122,8 @@ impl Machine for SimulatedCrane<'_> {
                 self.step()?;
             } else if self.is_near_contact(&highest_first) {
                 self.engage((self.tip() - before) / STEP_S);
+            } else if let Some(film) = self.film.as_mut().filter(|_| step.is_multiple_of(4 * STEPS_PER_FRAME)) {
+                film.shoot(self.logs, Some((&self.joints, None)));
             }
         }
         Ok(())
@@ -128,7 +153,14 @@ impl Machine for SimulatedCrane<'_> {
         grapple.remove(&mut world);
         world.settle(SETTLE_LIMIT_S);
         *self.logs = world.logs();
-        self.logs.retain(|log| self.site.rack.action_box.covers(Yard::of(self.site).squared(log.centre.as_dvec3())));
+        let is_inside =
+            |log: &Log| self.site.rack.action_box.covers(Yard::of(self.site).squared(log.centre.as_dvec3()));
+        if let Some(film) = &mut self.film {
+            film.remove(&marks);
+            film.shoot(self.logs, None);
+            film.remove(&self.logs.iter().map(|log| !is_inside(log)).collect::<Vec<_>>());
+        }
+        self.logs.retain(is_inside);
         Ok(Load {
             held: Some(held.len() as u64),
             deposited: Some(held.len() as u64),

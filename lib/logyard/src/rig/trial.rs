@@ -95,6 +95,7 @@ impl Trial {
             remaining: load.remaining,
             alignment: load.alignment,
             stability: load.stability,
+            point_gap: target.point_gap,
             ..self.next_cycle(target.policy.as_deref().unwrap_or("operator"), target.run)
         };
         self.cycles.push(cycle.clone());

@@ -40,7 +40,7 @@ pub struct Problem<'a> {
 
 impl EvaluationSet {
     pub fn new(plan: &Architecture, seed: u64) -> Result<Self> {
-        let grow = |tree| (Row::grow(plan, ROW_TREES, seed, tree), OnceLock::new());
+        let grow = |tree| (Self::row(plan, seed, tree), OnceLock::new());
         let rows: Vec<(Row, _)> = (0..TREES).into_par_iter().map(grow).collect();
         let mut stretches = Vec::new();
         for (tree, (row, _)) in rows.iter().enumerate() {
@@ -51,6 +51,10 @@ impl EvaluationSet {
         }
         ensure!(!stretches.is_empty(), "architecture {} has no shoot of 12.5 cm between 0.86 and 3.5 m up", plan.name);
         Ok(Self { seed, rows, stretches })
+    }
+
+    pub fn row(plan: &Architecture, seed: u64, tree: u64) -> Row {
+        Row::grow(plan, ROW_TREES, seed, tree)
     }
 
     pub fn problem(&self, oracle: &Oracle, episode: u64) -> Result<Problem<'_>> {

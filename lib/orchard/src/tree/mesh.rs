@@ -5,6 +5,8 @@ use billhook_cloud::Mesh;
 use super::{Branch, Part, Row};
 
 impl Part {
+    pub const ALL: [Self; 7] =
+        [Self::Trunk, Self::Primary, Self::Secondary, Self::Tertiary, Self::Spur, Self::Wire, Self::Post];
     /// Okabe and Ito's colours, which colour-blind readers can tell apart, with two greys for the trellis.
     pub const COLOURS: [[u8; 3]; 7] =
         [[213, 94, 0], [230, 159, 0], [204, 121, 167], [0, 158, 115], [0, 114, 178], [60, 60, 60], [150, 150, 150]];

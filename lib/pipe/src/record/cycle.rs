@@ -32,6 +32,23 @@ pub struct Cycle {
     pub remaining: Option<u64>,
     pub alignment: Option<f64>,
     pub stability: Option<f64>,
+    /// The bundle as a person judged it, from 1 to 5.
+    pub grade: Option<f64>,
+    pub cause: Option<Cause>,
+    /// From the target to the nearest observed point, seen from above.
+    pub point_gap: Option<f64>,
+}
+
+/// Why a cycle was empty.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Structure,
+    Noise,
+    Gap,
+    Choke,
+    Depth,
+    Control,
 }
 
 impl Cycle {
@@ -48,8 +65,10 @@ impl Cycle {
             0 => Err(record.fault(name, "but must be 1 or more")),
             count => Ok(count),
         };
-        let score = |name| match record.number(name)? {
-            Some(score) if !(0.0..=1.0).contains(&score) => Err(record.fault(name, "outside 0 to 1")),
+        let score = |name, low: f64, high: f64| match record.number(name)? {
+            Some(score) if !(low..=high).contains(&score) => {
+                Err(record.fault(name, &format!("outside {low} to {high}")))
+            }
             score => Ok(score),
         };
         Ok(Self {
@@ -70,8 +89,11 @@ impl Cycle {
             deposited: logs(record, "deposited")?,
             knocked_off: logs(record, "knocked_off")?,
             remaining: logs(record, "remaining")?,
-            alignment: score("alignment")?,
-            stability: score("stability")?,
+            alignment: score("alignment", 0.0, 1.0)?,
+            stability: score("stability", 0.0, 1.0)?,
+            grade: score("grade", 1.0, 5.0)?,
+            cause: record.choice("cause")?,
+            point_gap: record.number("point_gap")?,
         })
     }
 }

@@ -10,7 +10,7 @@ mod write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-pub use cycle::Cycle;
+pub use cycle::{Cause, Cycle};
 pub use reach::{Cutpoint, Ending, Reach};
 pub use read::RecordReader;
 use serde::Serialize;
@@ -30,8 +30,20 @@ pub enum Dialect {
 pub struct Record {
     fields: Map<String, Value>,
     dialect: Dialect,
+    place: Place,
+}
+
+/// `file:line`, for messages.
+#[derive(Clone, Debug)]
+pub struct Place {
     source: Arc<str>,
     line: u64,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}:{}", self.source, self.line)
+    }
 }
 
 impl Serialize for Record {
@@ -41,9 +53,18 @@ impl Serialize for Record {
 }
 
 impl Record {
-    /// `file:line`, for messages.
-    pub fn place(&self) -> String {
-        format!("{}:{}", self.source, self.line)
+    pub fn place(&self) -> Place {
+        self.place.clone()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.keys().map(String::as_str)
+    }
+
+    /// A field that holds more than a flat value.
+    pub fn parsed<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_str(&self.text(name).unwrap_or_default())
+            .with_context(|| format!("{}: cannot read {name}", self.place))
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::table::Table;
-use super::{Dialect, Record};
+use super::{Dialect, Place, Record};
 use crate::{Input, Lines};
 
 const RECORD_LIMIT_BYTES: usize = 1 << 20;
@@ -23,7 +23,7 @@ pub struct RecordReader {
 }
 
 impl RecordReader {
-    /// `columns` are those by which a CSV header is known from a title above it.
+    /// `columns` are those by which a CSV header is known from a title above it. `a|b` is either.
     pub fn new(input: Input, columns: &[&str]) -> Result<Self> {
         let mut lines = Lines::new(input);
         let first = lines.next_filled()?.with_context(|| format!("{}: holds only blank lines", lines.source))?;
@@ -31,6 +31,11 @@ impl RecordReader {
         lines.hold(first);
         let table = if is_json { None } else { Some(Table::find(&mut lines, columns)?) };
         Ok(Self { lines, table, parsed: VecDeque::new() })
+    }
+
+    /// Whether the input starts as such records do.
+    pub fn fits(input: &Input, columns: &[&str]) -> bool {
+        Input::from_bytes(&input.name, input.start()).and_then(|start| Self::new(start, columns)).is_ok()
     }
 
     /// The records of every one of `paths`, or of standard input when there are none.
@@ -52,8 +57,7 @@ impl RecordReader {
         Ok(fields.map(|fields| Record {
             fields,
             dialect,
-            source: self.lines.source.clone(),
-            line: self.lines.number(),
+            place: Place { source: self.lines.source.clone(), line: self.lines.number() },
         }))
     }
 

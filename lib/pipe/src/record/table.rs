@@ -29,7 +29,7 @@ impl Table {
             ensure!(!line.trim_end().contains('\r'), "{}: lines end in a bare CR; save with LF or CRLF", lines.place());
             for mut splitter in SEPARATORS.map(Splitter::new) {
                 let names = splitter.cells(line.clone())?;
-                let lacks = |column: &&str| !names.iter().any(|name| same_name(name, column));
+                let lacks = |column: &&str| !column.split('|').any(|one| names.iter().any(|name| same_name(name, one)));
                 let missing: Vec<_> = columns.iter().copied().filter(lacks).collect();
                 if missing.is_empty() {
                     return Self::new(splitter, names, lines);
@@ -38,7 +38,11 @@ impl Table {
                 }
             }
         }
-        bail!("{}: has no column {}; expected JSON Lines, or CSV with a header", nearest.1, nearest.0.join(", "))
+        bail!(
+            "{}: has no column {}; expected JSON Lines, or CSV with a header",
+            nearest.1,
+            nearest.0.join(", ").replace('|', " or ")
+        )
     }
 
     fn new(splitter: Splitter, names: Vec<String>, lines: &Lines) -> Result<Self> {

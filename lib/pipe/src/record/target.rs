@@ -32,6 +32,8 @@ pub struct Target {
     /// The seed that the policy was trained with.
     pub run: Option<u64>,
     pub choice: Choice,
+    /// From the grasp to the nearest point of the cloud in the box, seen from above.
+    pub point_gap: Option<f64>,
 }
 
 /// The same axis as `yaw`, in (-π/2, π/2]. An angle that is already there is not rounded.
@@ -41,6 +43,11 @@ pub fn fold_yaw(yaw: f64) -> f64 {
 
 impl Target {
     pub const COLUMNS: &[&str] = &["x", "y", "z", "yaw"];
+
+    /// An operator's own.
+    pub fn new(choice: Choice) -> Self {
+        Self { id: None, policy: None, run: None, choice, point_gap: None }
+    }
 
     pub fn from_record(record: &Record) -> Result<Self> {
         let choice = match record.text("status").map(|status| status.to_lowercase()).as_deref() {
@@ -56,7 +63,13 @@ impl Target {
             }
             Some(_) => return Err(record.fault("status", "neither ok nor none")),
         };
-        Ok(Self { id: record.text("id"), policy: record.text("policy"), run: record.count("run")?, choice })
+        Ok(Self {
+            id: record.text("id"),
+            policy: record.text("policy"),
+            run: record.count("run")?,
+            choice,
+            point_gap: record.number("point_gap")?,
+        })
     }
 }
 
@@ -73,7 +86,7 @@ impl Serialize for Target {
             "yaw": grasp.map(|grasp| grasp.yaw),
             "z_raw": grasp.and_then(|grasp| grasp.z_raw),
             "score": grasp.and_then(|grasp| grasp.score),
-            "policy": self.policy, "run": self.run, "reason": reason,
+            "point_gap": self.point_gap, "policy": self.policy, "run": self.run, "reason": reason,
         })
         .serialize(serializer)
     }

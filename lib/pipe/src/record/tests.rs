@@ -83,7 +83,7 @@ proptest! {
         csv: bool,
     ) {
         let grasp = Grasp { position, yaw, z_raw: None, score: Some(yaw / 3.0) };
-        let target = Target { id: Some("7".into()), policy: Some(policy), run: Some(3), choice: Choice::Grasp(grasp) };
+        let target = Target { id: Some("7".into()), policy: Some(policy), run: Some(3), ..Target::new(Choice::Grasp(grasp)) };
         let mut writer = RecordWriter::new(Vec::new(), if csv { Format::Csv } else { Format::Json });
         writer.write(&target).unwrap();
         prop_assert_eq!(Target::from_record(&read(writer.into_inner()).unwrap()[0]).unwrap(), target);

@@ -1,97 +1,127 @@
 //! One trial, and the measures of the log paper's section IV-D.
 
 use anyhow::{Result, ensure};
-use billhook_pipe::record::Cycle;
+use billhook_pipe::record::{Cause, Cycle, Place};
 
-/// What a report needs of a cycle.
-pub(super) struct Step {
-    place: String,
-    number: u64,
-    pub deposited: Option<u64>,
-    knocked_off: Option<u64>,
-    remaining: Option<u64>,
-    pub alignment: Option<f64>,
-    pub stability: Option<f64>,
+use crate::groups::Identity;
+
+/// A target with no observed point this near is over a gap (section V-B).
+const GAP_M: f64 = 0.5;
+
+/// What a report needs of a cycle, kept small for a million of them.
+pub(crate) struct Step {
+    place: Place,
+    pub number: u32,
+    pub deposited: Option<u32>,
+    knocked_off: u32,
+    is_empty_after: Option<bool>,
+    pub is_over_gap: Option<bool>,
+    pub cause: Option<Cause>,
+    /// Alignment, stability and grade, or NaN.
+    scores: [f64; 3],
+    pub target: Option<[f32; 2]>,
 }
 
 impl Step {
-    pub fn new(cycle: &Cycle, place: String) -> Self {
-        let Cycle { cycle: number, deposited, knocked_off, remaining, alignment, stability, .. } = *cycle;
-        Self { place, number, deposited, knocked_off, remaining, alignment, stability }
+    pub fn new(cycle: &Cycle, place: Place) -> Self {
+        Self {
+            place,
+            number: cycle.cycle as u32,
+            deposited: cycle.deposited.map(|logs| logs as u32),
+            knocked_off: cycle.knocked_off.unwrap_or(0) as u32,
+            is_empty_after: cycle.remaining.map(|logs| logs == 0),
+            is_over_gap: cycle.point_gap.map(|gap| gap > GAP_M),
+            cause: cycle.cause,
+            scores: [cycle.alignment, cycle.stability, cycle.grade].map(|score| score.unwrap_or(f64::NAN)),
+            target: cycle.x.zip(cycle.y).map(|(x, y)| [x as f32, y as f32]),
+        }
     }
 
     pub fn succeeded(&self) -> Option<bool> {
         self.deposited.map(|deposited| deposited > 0)
     }
+
+    pub fn distance(&self, other: &Self) -> Option<f64> {
+        self.target.zip(other.target).map(|(a, b)| (a[0] - b[0]).hypot(a[1] - b[1]).into())
+    }
 }
 
-pub(super) struct Episode {
-    pub name: String,
+pub(crate) struct Episode {
     pub inventory: u64,
     pub steps: Vec<Step>,
 }
 
 impl Episode {
-    pub fn new(cycle: &Cycle) -> Self {
-        let name = format!("episode {} of {:?}", cycle.episode, cycle.policy);
-        Self { name, inventory: cycle.inventory, steps: Vec::new() }
-    }
-
     /// Puts the cycles in order, and checks that they can be one trial's.
-    pub fn close(&mut self) -> Result<()> {
+    pub fn close(&mut self, identity: &Identity) -> Result<()> {
         self.steps.sort_by_key(|step| step.number);
         for pair in self.steps.windows(2) {
+            let (earlier, Step { place, number, .. }) = (&pair[0], &pair[1]);
             ensure!(
-                pair[0].number != pair[1].number,
-                "{}: cycle {} of {} is also at {}; give each trial its own --seed or --episode",
-                pair[1].place,
-                pair[1].number,
-                self.name,
-                pair[0].place
+                earlier.number != *number,
+                "{place}: cycle {number} of {identity} is also at {}; give each trial its own --seed or --episode",
+                earlier.place
             );
         }
         let mut removed = 0;
         for step in &self.steps {
-            removed += step.deposited.unwrap_or(0) + step.knocked_off.unwrap_or(0);
+            removed += u64::from(step.deposited.unwrap_or(0) + step.knocked_off);
             ensure!(
                 removed <= self.inventory,
-                "{}: {removed} logs have left the rack by this cycle, but {} had only {}; deposited is each cycle's own count",
+                "{}: {removed} logs have left the rack by this cycle, but {identity} had only {}; deposited is each cycle's own count",
                 step.place,
-                self.name,
                 self.inventory
             );
         }
         Ok(())
     }
 
-    pub fn gap(&self) -> Option<String> {
+    pub fn gap(&self, identity: &Identity) -> Option<String> {
         let (step, missing) = self.steps.iter().zip(1..).find(|(step, due)| step.number != *due)?;
-        Some(format!("{}: {} lacks cycle {missing}, so its figures may be too low", step.place, self.name))
+        Some(format!("{}: {identity} lacks cycle {missing}, so its figures may be too low", step.place))
+    }
+
+    /// Over the successful cycles: the logs, or then alignment, stability or grade.
+    pub fn handling(&self, measure: usize) -> Vec<f64> {
+        let value = |step: &Step| {
+            measure.checked_sub(1).map_or(step.deposited.map(f64::from), |score| Some(step.scores[score]))
+        };
+        self.steps
+            .iter()
+            .filter(|step| step.succeeded() == Some(true))
+            .filter_map(value)
+            .filter(|value| !value.is_nan())
+            .collect()
+    }
+
+    /// The logs deposited by the end of each cycle, for as long as they were counted.
+    pub fn running_total(&self) -> impl Iterator<Item = (&Step, u64)> {
+        self.steps.iter().scan(0, |total, step| {
+            *total += u64::from(step.deposited?);
+            Some((step, *total))
+        })
     }
 
     /// `None` unless every cycle was counted.
     pub fn deposited(&self) -> Option<u64> {
-        self.steps.iter().map(|step| step.deposited).sum()
+        self.steps.iter().map(|step| step.deposited.map(u64::from)).sum()
     }
 
     /// Whether the rack ended up empty.
     pub fn is_full(&self) -> Option<bool> {
-        let knocked_off: u64 = self.steps.iter().filter_map(|step| step.knocked_off).sum();
-        match self.steps.last()?.remaining {
-            Some(remaining) => Some(remaining == 0),
-            None => Some(self.deposited()? + knocked_off == self.inventory),
-        }
+        let knocked_off: u64 = self.steps.iter().map(|step| u64::from(step.knocked_off)).sum();
+        self.steps.last()?.is_empty_after.or_else(|| Some(self.deposited()? + knocked_off == self.inventory))
     }
 
     /// The cycle by which 95% of the inventory was deposited, if it was.
-    pub fn c95(&self) -> Option<u64> {
-        let mut total = 0;
-        for step in &self.steps {
-            total += step.deposited?;
-            if 20 * total >= 19 * self.inventory {
-                return Some(step.number);
-            }
-        }
-        None
+    pub fn c95(&self) -> Option<f64> {
+        self.running_total().find(|(_, total)| 20 * total >= 19 * self.inventory).map(|(step, _)| step.number.into())
+    }
+
+    /// Each empty cycle's third of the trial, from 0, and its cause.
+    pub fn empty_cycles(&self) -> impl Iterator<Item = (usize, Option<Cause>)> {
+        let last = self.steps.last().map_or(1, |step| step.number as usize);
+        let is_empty = |step: &&Step| step.succeeded().map_or(step.cause.is_some(), |succeeded| !succeeded);
+        self.steps.iter().filter(is_empty).map(move |step| (3 * (step.number as usize - 1) / last, step.cause))
     }
 }

@@ -1,7 +1,48 @@
 //! Log-clearing trials: cycle records, gathered into episodes and summed up.
 
+mod charts;
 mod episode;
-mod gather;
-mod summary;
+mod tables;
 
-pub use gather::LogTrials;
+use anyhow::{Result, ensure};
+use billhook_pipe::record::{Cycle, Record};
+use episode::{Episode, Step};
+
+use crate::groups::{Groups, Identity};
+
+pub(crate) struct LogTrials(pub Groups<Episode>);
+
+impl LogTrials {
+    pub fn new(by: &[String]) -> Self {
+        Self(Groups::new(by))
+    }
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        let cycle = Cycle::from_record(record)?;
+        let (step, inventory) = (Step::new(&cycle, record.place()), cycle.inventory);
+        let identity = Identity { policy: cycle.policy, run: cycle.run, problem: (cycle.seed, cycle.episode, None) };
+        let (episode, _) = self.0.episode(record, identity, || Episode { inventory, steps: Vec::new() })?;
+        ensure!(
+            inventory == episode.inventory,
+            "{}: inventory is {inventory}, but episode {} began with {}; it is the count at the start, and each trial needs its own episode number",
+            record.place(),
+            cycle.episode,
+            episode.inventory
+        );
+        episode.steps.push(step);
+        Ok(())
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.0.close()?;
+        self.0
+            .rows
+            .iter_mut()
+            .flat_map(|row| &mut row.episodes)
+            .try_for_each(|(identity, episode)| episode.close(identity))
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.0.rows.iter().flat_map(|row| &row.episodes).filter_map(|(identity, episode)| episode.gap(identity))
+    }
+}

@@ -1,0 +1,148 @@
+//! Films a simulated trial. A trial's records are enough to run it again, since the simulator is deterministic.
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::{Bounds, Frustum, Mesh, Picture, Placement};
+use billhook_pipe::record::{Choice, Cycle, Grasp, Target};
+use billhook_site::Site;
+use clap::ValueEnum;
+use glam::{DAffine3, DVec2, DVec3};
+
+use super::{PileRecipe, Scene};
+use crate::crane::{Joints, Kinematics};
+use crate::physics::{Grapple, Rod};
+use crate::pile::{Log, Profile};
+
+const BARKS: [[u8; 3]; 3] = [[181, 136, 90], [160, 116, 74], [199, 158, 110]];
+const STEEL: [u8; 3] = [0, 114, 178];
+const RACK: [u8; 3] = [130, 130, 130];
+const TARGET: [u8; 3] = [213, 40, 0];
+
+/// The grapple as physics has it: its head's pose, and its rods.
+type Held = (DAffine3, Vec<Rod>);
+
+pub(super) struct Film {
+    site: Site,
+    picture: Picture,
+    caption: String,
+    /// The parts of the logs that are left, in the simulator's order.
+    logs: Vec<usize>,
+    /// The boom, stick, telescope, link and head, and then the grapple's rods.
+    crane: Vec<usize>,
+}
+
+/// A pin through the target, with a bar along its yaw at either end: the target itself is under the surface.
+pub fn add_target(picture: &mut Picture, grasp: &Grasp) -> usize {
+    let (target, along, mut mesh) =
+        (DVec3::from(grasp.position), DVec2::from_angle(grasp.yaw).extend(0.0) * 0.5, Mesh::default());
+    let top = target + DVec3::Z * 0.7;
+    for ends in [[target, top], [target - along, target + along], [top - along, top + along]] {
+        mesh.add_tube(&ends, &[0.018; 2], 8, TARGET, 0);
+    }
+    picture.explain("target and yaw", TARGET);
+    picture.add(mesh)
+}
+
+/// Runs one episode's cycles again, which are in order.
+pub fn film_trial(site: &Site, cycles: &[Cycle]) -> Result<Picture> {
+    let first = cycles.first().context("there are no cycles")?;
+    let profile = first.profile.as_deref().and_then(|name| Profile::from_str(name, true).ok());
+    let logs = u16::try_from(first.inventory).ok().filter(|&logs| logs <= super::scene::LOG_LIMIT);
+    let Some((seed, (profile, logs))) = first.seed.zip(profile.zip(logs)) else {
+        anyhow::bail!("only a simulated trial can be replayed, and these records lack its seed or profile");
+    };
+    let mut scene = Scene::new(site, PileRecipe { logs: Some(logs), profile: Some(profile) }, seed, first.episode)?;
+    let mut film = Film::new(site, scene.privileged().0);
+    for (cycle, number) in cycles.iter().zip(1..) {
+        ensure!(cycle.cycle == number, "cycle {number} is missing or doubled");
+        let (Some(x), Some(y), Some(z), Some(yaw)) = (cycle.x, cycle.y, cycle.z, cycle.yaw) else { break };
+        let grasp = Grasp { position: [x, y, z], yaw, z_raw: None, score: None };
+        film.caption =
+            format!("{}, cycle {number}: takes {} of {} logs", cycle.policy, cycle.held.unwrap_or(0), film.logs.len());
+        film.picture.next_frame(film.caption.clone());
+        let pin = add_target(&mut film.picture, &grasp);
+        let again = scene.filmed_grasp(&Target::new(Choice::Grasp(grasp)), Some(&mut film))?.unwrap_or_default();
+        film.picture.place(pin, None);
+        ensure!(
+            (again.held, again.remaining) == (cycle.held, cycle.remaining),
+            "cycle {number} goes otherwise when it is run again; name the --site that it ran at, and use the same billhook"
+        );
+    }
+    Ok(film.picture)
+}
+
+impl Film {
+    fn new(site: &Site, logs: &[Log]) -> Self {
+        let (rack, mut picture, mut bed) = (&site.rack, Picture::default(), Mesh::default());
+        let Bounds { min, max } = rack.action_box.widened(0.1);
+        bed.add_box(
+            &Bounds { min: min.with_z(rack.bed_z - 0.12), max: max.with_z(rack.bed_z) },
+            rack.action_box.turn(rack.yaw),
+            [200; 3],
+        );
+        picture.add(bed);
+        for Frustum { ends, radii } in rack.poles.iter().map(|pole| Rod::pole(pole, rack.bed_z).into()) {
+            picture.add_rod(ends, radii, RACK);
+        }
+        picture.subject = Some(Bounds { min, max: max + DVec3::Z * 2.2 });
+        let mut add = |length: f64, radii, colour| picture.add_rod([DVec3::ZERO, DVec3::X * length], radii, colour);
+        let bark = |(log, colour): (&Log, &[u8; 3])| add(log.length.into(), Frustum::from(log.sawn()).radii, *colour);
+        let parts = logs.iter().zip(BARKS.iter().cycle()).map(bark).collect();
+        let (stick, drop) = (site.crane.hanger_origin.length(), Kinematics(&site.crane).drop());
+        let links = [
+            (site.crane.stick_origin.length(), [0.12; 2]),
+            (stick, [0.1; 2]),
+            (stick, [0.07; 2]),
+            (drop, [0.04; 2]),
+            (0.24, [0.1, 0.2]),
+        ];
+        let rods = Grapple::open_rods().map(Frustum::from).map(|rod| (rod.ends[0].distance(rod.ends[1]), rod.radii));
+        let crane = links.into_iter().chain(rods).map(|(length, radii)| add(length, radii, STEEL)).collect();
+
+        picture.frames[0].caption = format!("{} logs", logs.len());
+        let mut film = Self { site: site.clone(), picture, caption: String::new(), logs: parts, crane };
+        film.pose(logs, Some((&Kinematics(&site.crane).gaze_pose(), None)));
+        film
+    }
+
+    /// Adds a frame. A grapple that physics doesn't have hangs open.
+    pub fn shoot(&mut self, logs: &[Log], crane: Option<(&Joints, Option<Held>)>) {
+        self.picture.next_frame(self.caption.clone());
+        self.pose(logs, crane);
+    }
+
+    /// Takes out the logs that are marked. The first load that is lifted makes the still.
+    pub fn remove(&mut self, marks: &[bool]) {
+        if self.picture.still == 0 && marks.contains(&true) {
+            self.picture.still = self.picture.frames.len() - 1;
+        }
+        self.picture.next_frame(self.caption.clone());
+        let mut marks = marks.iter();
+        self.logs.extract_if(.., |_| marks.next() == Some(&true)).for_each(|part| self.picture.place(part, None));
+    }
+
+    fn pose(&mut self, logs: &[Log], crane: Option<(&Joints, Option<Held>)>) {
+        for (&part, log) in self.logs.iter().zip(logs) {
+            self.picture.place(part, Some(Placement::along(Frustum::from(log.sawn()).ends)));
+        }
+        let Some((joints, grapple)) = crane else { return };
+        let arm = Kinematics(&self.site.crane);
+        let (head, rods) = grapple.unwrap_or_else(|| {
+            let head = arm.crane_from_grapple(joints, -joints.boom - joints.stick, 0.0);
+            let Placement { position, rotation } = head.into();
+            (head, Grapple::open_rods().map(|rod| rod.placed(position.as_vec3(), rotation.as_quat())).collect())
+        });
+        let ([pivot, elbow], tip, origin) = (arm.pivots(joints), arm.tip(joints), head.translation);
+        let links = [
+            [pivot, elbow],
+            [elbow, tip],
+            [tip, elbow],
+            [origin, origin + head.z_axis],
+            [origin, origin - head.z_axis],
+        ];
+        for (&part, ends) in
+            self.crane.iter().zip(links.into_iter().chain(rods.into_iter().map(|rod| Frustum::from(rod).ends)))
+        {
+            self.picture.place(part, Some(Placement::along(ends)));
+        }
+    }
+}

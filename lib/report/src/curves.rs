@@ -1,0 +1,98 @@
+//! Training curves, over their seeds. Every numeric field of a record is a curve.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use billhook_pipe::record::Record;
+
+use crate::Settings;
+use crate::bootstrap::{Sample, WIDTH};
+use crate::chart::{Chart, Series};
+use crate::groups::Labels;
+use crate::table::{Column, Figure, Table, row_name};
+
+const FIELD_LIMIT: usize = 100;
+
+/// Each seed's value of each field.
+type Epoch = BTreeMap<Option<u64>, Vec<Option<f64>>>;
+
+pub(crate) struct Curves {
+    by: Vec<String>,
+    fields: Vec<String>,
+    rows: BTreeMap<Labels, BTreeMap<u64, Epoch>>,
+}
+
+impl Curves {
+    pub fn new(by: &[String]) -> Self {
+        Self { by: by.to_vec(), fields: Vec::new(), rows: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        for name in record.names().map(str::to_lowercase) {
+            let is_label = ["", "run", "epoch"].contains(&name.as_str())
+                || self.by.iter().any(|field| field.eq_ignore_ascii_case(&name));
+            if !is_label && !self.fields.contains(&name) && matches!(record.number(&name), Ok(Some(_))) {
+                self.fields.push(name);
+            }
+        }
+        ensure!(self.fields.len() <= FIELD_LIMIT, "{}: has over {FIELD_LIMIT} curves", record.place());
+        let values = self.fields.iter().map(|field| record.number(field)).collect::<Result<_>>()?;
+        let (epoch, labels) =
+            (record.required("epoch", Record::count)?, self.by.iter().map(|field| record.text(field)).collect());
+        let earlier =
+            self.rows.entry(labels).or_default().entry(epoch).or_default().insert(record.count("run")?, values);
+        ensure!(
+            earlier.is_none(),
+            "{}: epoch {epoch} of this run is there twice; give each run its own --seed, or part them with --by",
+            record.place()
+        );
+        Ok(())
+    }
+
+    pub fn table(&self, settings: &Settings) -> Table {
+        let figure = |epoch: &Epoch, field| {
+            let runs = values(epoch, field).map(|(run, value)| (run, (), [[value as f32, 1.0]; WIDTH]));
+            let interval = Sample::new(vec![runs.collect()]).intervals(settings.resamples, settings.seed)[0];
+            Figure { interval, ..Figure::of(values(epoch, field).map(|run| run.1)) }
+        };
+        let row = |labels: &Labels, (number, epoch): (&u64, &Epoch)| {
+            let figures = [Figure::exactly(Some(epoch.len() as f64))]
+                .into_iter()
+                .chain((0..self.fields.len()).map(|field| figure(epoch, field)));
+            ([labels.clone(), vec![Some(number.to_string())]].concat(), figures.collect())
+        };
+        let rows = self.rows.iter().flat_map(|(labels, epochs)| epochs.iter().map(move |epoch| row(labels, epoch)));
+        let columns =
+            [Column::count("runs")].into_iter().chain(self.fields.iter().map(|field| Column::spread(field, 3)));
+        Table::new("Training", &[self.by.clone(), vec!["epoch".into()]].concat(), columns.collect(), rows.collect())
+    }
+
+    pub fn charts(&self) -> Vec<Chart> {
+        let chart = |(field, name): (usize, &String)| {
+            let series = |(colour, (labels, epochs)): (usize, (&Labels, &BTreeMap<u64, Epoch>))| {
+                let figures = epochs
+                    .iter()
+                    .map(|(&number, epoch)| (number as f64, Figure::of(values(epoch, field).map(|run| run.1))));
+                Series::banded(
+                    if labels.iter().all(Option::is_none) { "mean ± sd".into() } else { row_name(labels) },
+                    colour,
+                    figures,
+                )
+            };
+            let axis = if name.ends_with("_error") { format!("{name} (m)") } else { name.clone() };
+            Chart {
+                series: self.rows.iter().enumerate().map(series).collect(),
+                ..Chart::new(&format!("Training: {name}"), "epoch", &axis)
+            }
+        };
+        self.fields.iter().enumerate().map(chart).collect()
+    }
+}
+
+fn values(epoch: &Epoch, field: usize) -> impl Iterator<Item = (Option<u64>, f64)> {
+    epoch.iter().filter_map(move |(&run, values)| Some((run, (*values.get(field)?)?)))
+}

@@ -1,0 +1,99 @@
+//! Sorts records, which may come in any order, into episodes, and those into the rows of a report.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use billhook_pipe::record::Record;
+
+/// The values of the `--by` fields.
+pub(crate) type Labels = Vec<Option<String>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Identity {
+    pub policy: String,
+    pub run: Option<u64>,
+    /// What two policies can share: the seed, the episode's number and the kind of tree.
+    pub problem: (Option<u64>, u64, Option<String>),
+}
+
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "episode {} of {:?}", self.problem.1, self.policy)
+    }
+}
+
+pub(crate) struct Group<T> {
+    pub labels: Labels,
+    pub episodes: Vec<(Identity, T)>,
+}
+
+pub(crate) struct Groups<T> {
+    pub by: Vec<String>,
+    /// Whether any record has each of `by`.
+    seen: Vec<bool>,
+    /// In the order of first appearance.
+    pub rows: Vec<Group<T>>,
+    row_of: HashMap<Labels, usize>,
+    place_of: HashMap<Identity, (usize, usize)>,
+}
+
+impl<T> Groups<T> {
+    pub fn new(by: &[String]) -> Self {
+        Self {
+            by: by.to_vec(),
+            seen: vec![false; by.len()],
+            rows: Vec::new(),
+            row_of: HashMap::new(),
+            place_of: HashMap::new(),
+        }
+    }
+
+    /// The record's episode, which `start` makes if it is new, and whether it was.
+    pub fn episode(
+        &mut self,
+        record: &Record,
+        identity: Identity,
+        start: impl FnOnce() -> T,
+    ) -> Result<(&mut T, bool)> {
+        let labels: Labels = self.by.iter().map(|field| record.text(field)).collect();
+        self.seen.iter_mut().zip(&self.by).for_each(|(seen, field)| *seen = *seen || record.has(field));
+        if let Some(&(row, index)) = self.place_of.get(&identity) {
+            if let Some(field) = (0..labels.len()).find(|&field| labels[field] != self.rows[row].labels[field]) {
+                return Err(record.fault(
+                    &self.by[field],
+                    &format!("unlike earlier in {identity}; give each trial its own episode number"),
+                ));
+            }
+            return Ok((&mut self.rows[row].episodes[index].1, false));
+        }
+        let row = *self.row_of.entry(labels.clone()).or_insert(self.rows.len());
+        if row == self.rows.len() {
+            self.rows.push(Group { labels, episodes: Vec::new() });
+        }
+        let episodes = &mut self.rows[row].episodes;
+        self.place_of.insert(identity.clone(), (row, episodes.len()));
+        let index = episodes.len();
+        episodes.push((identity, start()));
+        Ok((&mut episodes[index].1, true))
+    }
+
+    /// After the last record.
+    pub fn close(&mut self) -> Result<()> {
+        self.rows.iter_mut().for_each(|row| row.episodes.sort_by(|a, b| a.0.cmp(&b.0)));
+        self.place_of = HashMap::new();
+        match self.seen.iter().position(|seen| !seen).filter(|_| !self.rows.is_empty()) {
+            Some(unseen) => bail!("no record has the field {:?}; check --by", self.by[unseen]),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<T> Group<T> {
+    pub fn name(&self) -> String {
+        crate::table::row_name(&self.labels)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
+        self.episodes.iter().map(|episode| &episode.1)
+    }
+}

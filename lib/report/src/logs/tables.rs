@@ -1,0 +1,130 @@
+//! The log paper's Tables I and III, its causes of empty cycles, and its diagnostics of targets.
+
+use anyhow::Result;
+use billhook_pipe::record::Cause;
+use clap::ValueEnum;
+
+use super::LogTrials;
+use super::episode::{Episode, Step};
+use crate::Settings;
+use crate::groups::Group;
+use crate::summary::{Measure, percent, summarise};
+use crate::table::{Column, Figure, Table};
+
+/// A target this near to the one before repeats it.
+const REPEAT_M: f64 = 0.15;
+
+impl LogTrials {
+    /// Each measure is taken per episode and then averaged, or when pooled over all cycles at once.
+    pub fn summary(&self, settings: &Settings) -> Result<Table> {
+        let pooled = settings.pooled;
+        let joined =
+            move |values: Vec<f64>| if pooled { values } else { Vec::from_iter(Figure::of(values.into_iter()).value) };
+        let rate = |name| if pooled { Column::plain(name, 1) } else { Column::spread(name, 1) };
+        let success = |name, cycles: u32| {
+            let outcomes = move |one: &Episode| {
+                one.steps.iter().filter(|step| step.number <= cycles).filter_map(Step::succeeded).map(percent).collect()
+            };
+            Measure::new(rate(name), move |one| joined(outcomes(one)))
+        };
+        let handling =
+            [("logs_per_grasp", 2), ("alignment", 3), ("stability", 3), ("grade", 2)].into_iter().enumerate();
+        let handling = handling.map(|(index, (name, decimals))| {
+            Measure::new(Column::spread(name, decimals), move |one: &Episode| joined(one.handling(index)))
+        });
+        let cleared = move |one: &Episode| {
+            let inventory = one.inventory as f64;
+            Vec::from_iter(
+                one.deposited().map(|logs| (100.0 * logs as f64 / inventory, if pooled { inventory } else { 1.0 })),
+            )
+        };
+        let mut measures: Vec<_> = handling.collect();
+        measures.extend([
+            success("success_pct", u32::MAX),
+            Measure::share("full_pct", Episode::is_full),
+            Measure::weighted(rate("clear_pct"), cleared),
+        ]);
+        measures.extend([
+            Measure::new(Column::spread("c95", 1), Episode::c95),
+            Measure::new(Column::spread("cycles", 1), |one: &Episode| Some(one.steps.len() as f64)),
+        ]);
+        measures.extend(settings.first.map(|cycles| success("early_success_pct", cycles)));
+
+        let mut table =
+            summarise(if pooled { "Log trials, pooled" } else { "Log trials" }, &self.0, &measures, settings)?;
+        let column = |name| table.columns.iter().position(|column| column.name == name).expect("it is a measure");
+        let [clear, c95, cycles] = ["clear_pct", "c95", "cycles"].map(column);
+        table.columns.push(Column::count("uncounted"));
+        for (row, group) in self.0.rows.iter().enumerate() {
+            let steps = || group.iter().flat_map(|one| &one.steps);
+            let (uncounted, figures) =
+                (steps().filter(|step| step.deposited.is_none()).count(), &mut table.rows[row].1);
+            figures.push(Figure::exactly(Some(uncounted as f64)));
+            if pooled {
+                figures[cycles] = Figure::exactly(Some(steps().count() as f64));
+                figures[c95] = Figure::exactly(figures[c95].value.filter(|_| group.episodes.len() == 1));
+            }
+            let mut difference = table.differences.as_mut().and_then(|differences| differences.1[row].as_mut());
+            difference.iter_mut().for_each(|figures| figures.push(Figure::default()));
+            // One cycle that nobody counted leaves the whole row's share unknown.
+            for figures in difference.into_iter().chain([figures]).filter(|_| uncounted > 0) {
+                figures[clear] = Figure::default();
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn causes(&self) -> Table {
+        let causes: Vec<Option<Cause>> = Cause::value_variants().iter().copied().map(Some).chain([None]).collect();
+        let row = |group: &Group<Episode>, (third, name): (usize, &str)| {
+            let count = |&cause: &Option<Cause>| {
+                group.iter().flat_map(Episode::empty_cycles).filter(|&own| own == (third, cause)).count()
+            };
+            (
+                [group.labels.clone(), vec![Some(name.into())]].concat(),
+                causes.iter().map(|cause| Figure::exactly(Some(count(cause) as f64))).collect(),
+            )
+        };
+        let rows =
+            self.0.rows.iter().flat_map(|group| {
+                ["early", "middle", "late"].into_iter().enumerate().map(move |third| row(group, third))
+            });
+        let columns = causes
+            .iter()
+            .map(|cause| Column::count(&cause.map_or("unknown".into(), |cause| format!("{cause:?}").to_lowercase())));
+        Table::new(
+            "Empty cycles by cause",
+            &[self.0.by.clone(), vec!["third".into()]].concat(),
+            columns.collect(),
+            rows.collect(),
+        )
+    }
+
+    /// Shares of all decisions, as in section V-B.
+    pub fn targets(&self, settings: &Settings) -> Result<Table> {
+        let share = |name, holds: fn(&Step, Option<&Step>) -> Option<bool>| {
+            Measure::new(Column::plain(name, 1), move |one: &Episode| {
+                let before = [None].into_iter().chain(one.steps.iter().map(Some));
+                one.steps
+                    .iter()
+                    .zip(before)
+                    .filter_map(|(step, before)| holds(step, before))
+                    .map(percent)
+                    .collect::<Vec<_>>()
+            })
+        };
+        let measures = [
+            share("gap_pct", |step, _| step.is_over_gap),
+            share("repeat_pct", |step, before| Some(step.is_over_gap? & repeats(step, before)?)),
+            share("retry_pct", |step, before| Some(repeats(step, before)? && !before?.succeeded()?)),
+            Measure::new(Column::spread("spacing", 2), |one: &Episode| {
+                one.steps.windows(2).filter_map(|pair| pair[0].distance(&pair[1])).collect::<Vec<_>>()
+            }),
+        ];
+        summarise("Targets", &self.0, &measures, settings)
+    }
+}
+
+fn repeats(step: &Step, before: Option<&Step>) -> Option<bool> {
+    before.map_or(step.target.map(|_| false), |before| Some(step.distance(before)? <= REPEAT_M))
+}

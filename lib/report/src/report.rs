@@ -1,0 +1,182 @@
+//! From records of any kind to a report in any form.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use billhook_pipe::record::{Format, Place, Record, RecordWriter};
+use billhook_pipe::{AtomicFile, usage};
+use clap::ValueEnum;
+
+use crate::chart::Chart;
+use crate::curves::Curves;
+use crate::logs::LogTrials;
+use crate::reaches::Reaches;
+use crate::table::Table;
+use crate::{Check, Style, page};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Settings {
+    /// Make a row for each value of these fields
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', default_value = "policy")]
+    pub by: Vec<String>,
+    /// Treat a row's log trials as one campaign: ratios of summed counts, and means over all successful cycles
+    #[arg(long)]
+    pub pooled: bool,
+    /// Add early_success_pct: the share of each trial's first N cycles that succeeded
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub first: Option<u32>,
+    /// Add each row's difference from this policy, on the episodes that both ran
+    #[arg(long, value_name = "POLICY")]
+    pub compare: Option<String>,
+    /// Which table
+    #[arg(long, value_enum, default_value_t)]
+    pub table: Subject,
+    /// Print 95% intervals in place of standard deviations; JSON and CSV always have both
+    #[arg(long)]
+    pub intervals: bool,
+    /// How many bootstrap resamples go into an interval
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(100..=1_000_000))]
+    pub resamples: u32,
+    /// Fixes the resamples
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Subject {
+    /// The papers' main measures
+    #[default]
+    Summary,
+    /// Log trials' empty cycles, by cause and by third of the trial
+    Causes,
+    /// Log trials' targets: how many lie over a gap, or repeat the one before
+    Targets,
+    /// How reaches ended
+    Outcomes,
+    /// The distributions of reaches' errors
+    Errors,
+    /// Training curves, over their seeds
+    Curves,
+}
+
+pub struct Report<'a> {
+    settings: &'a Settings,
+    logs: LogTrials,
+    reaches: Reaches,
+    curves: Curves,
+}
+
+impl<'a> Report<'a> {
+    /// By these a CSV header is known.
+    pub const COLUMNS: &'static [&'static str] = &["episode|epoch"];
+
+    pub fn read(records: impl Iterator<Item = Result<Record>>, settings: &'a Settings) -> Result<Self> {
+        let by = &settings.by;
+        let mut report =
+            Self { settings, logs: LogTrials::new(by), reaches: Reaches::new(by), curves: Curves::new(by) };
+        let mut first: Option<(&str, Place)> = None;
+        for record in records {
+            let record = record?;
+            let kind = match ["cycle", "inventory", "deposited", "success", "outcome", "epoch"]
+                .into_iter()
+                .find(|name| record.has(name))
+            {
+                Some("epoch") => {
+                    report.curves.add(&record)?;
+                    continue;
+                }
+                Some("success" | "outcome") => "reach",
+                Some(_) => "cycle",
+                None => bail!(
+                    "{}: has no field cycle, success or epoch; it is not a cycle, reach or training record",
+                    record.place()
+                ),
+            };
+            let (expected, place) = first.get_or_insert_with(|| (kind, record.place()));
+            ensure!(
+                kind == *expected,
+                "{}: is a {kind} record, but {place} is a {expected} record; report on each kind apart",
+                record.place()
+            );
+            if kind == "cycle" { report.logs.add(&record) } else { report.reaches.add(&record) }?;
+        }
+        report.logs.close()?;
+        report.reaches.0.close()?;
+        Ok(report)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.subjects().is_empty()
+    }
+
+    /// Things that don't stop a report, but that its reader should know.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.logs.warnings().take(10)
+    }
+
+    pub fn check(&self, checks: &[Check]) -> Result<()> {
+        ensure!(!self.is_empty(), "there are no records to check");
+        Check::all(checks, &self.table(self.settings.table)?)
+    }
+
+    pub fn write(&self, style: Style, out: &mut impl Write) -> Result<()> {
+        let grids = |subject| Ok(self.table(subject)?.grids(self.settings.intervals));
+        match style {
+            Style::Json | Style::Csv => {
+                let mut writer = RecordWriter::new(out, if style == Style::Csv { Format::Csv } else { Format::Json });
+                self.table(self.settings.table)?.records().try_for_each(|record| writer.write(&record))
+            }
+            Style::Html => {
+                let grids: Vec<_> = self.subjects().into_iter().map(grids).collect::<Result<_>>()?;
+                Ok(out.write_all(page::report(grids.iter().flatten(), &self.charts(), self.warnings())?.as_bytes())?)
+            }
+            _ => grids(self.settings.table)?
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, grid)| Ok(out.write_all(grid.text(style, index > 0).as_bytes())?)),
+        }
+    }
+
+    pub fn write_figures(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+        self.charts()
+            .iter()
+            .try_for_each(|chart| AtomicFile::replace(&folder.join(chart.file_name()), chart.svg()?.as_bytes()))
+    }
+
+    /// The tables that these records can give.
+    fn subjects(&self) -> Vec<Subject> {
+        let kinds = [
+            (self.logs.0.rows.is_empty(), &[Subject::Summary, Subject::Causes, Subject::Targets][..]),
+            (self.reaches.0.rows.is_empty(), &[Subject::Summary, Subject::Outcomes, Subject::Errors]),
+            (self.curves.is_empty(), &[Subject::Curves]),
+        ];
+        kinds.into_iter().filter(|kind| !kind.0).flat_map(|kind| kind.1).copied().collect()
+    }
+
+    fn table(&self, subject: Subject) -> Result<Table> {
+        let (subjects, settings) = (self.subjects(), self.settings);
+        let subject =
+            if subject == Subject::Summary && subjects == [Subject::Curves] { Subject::Curves } else { subject };
+        match subject {
+            _ if !subjects.contains(&subject) => {
+                let names: Vec<_> =
+                    subjects.iter().filter_map(|one| Some(one.to_possible_value()?.get_name().to_owned())).collect();
+                Err(usage(format_args!("these records give no such --table; try {}", names.join(", "))))
+            }
+            Subject::Summary if self.logs.0.rows.is_empty() => self.reaches.summary(settings),
+            Subject::Summary => self.logs.summary(settings),
+            Subject::Causes => Ok(self.logs.causes()),
+            Subject::Targets => self.logs.targets(settings),
+            Subject::Outcomes => self.reaches.outcomes(settings),
+            Subject::Errors => Ok(self.reaches.errors()),
+            Subject::Curves => Ok(self.curves.table(settings)),
+        }
+    }
+
+    fn charts(&self) -> Vec<Chart> {
+        let charts = self.logs.charts().into_iter().chain(self.reaches.charts()).chain(self.curves.charts());
+        charts.filter(|chart| !chart.is_empty()).collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! A table of measures with their intervals, for any kind of episode.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use billhook_pipe::usage;
+
+use crate::Settings;
+use crate::bootstrap::{Ratios, Sample, WIDTH};
+use crate::groups::{Group, Groups, Identity};
+use crate::table::{Column, Figure, Table};
+
+/// A column, and the values that an episode has for it: one, none, or when pooled one for each cycle.
+pub(crate) struct Measure<'a, T> {
+    pub column: Column,
+    values: Box<dyn Fn(&T) -> Vec<(f64, f64)> + 'a>,
+}
+
+type Episodes<'a, T> = Vec<&'a (Identity, T)>;
+
+impl<'a, T> Measure<'a, T> {
+    pub fn new<V: IntoIterator<Item = f64>>(column: Column, values: impl Fn(&T) -> V + 'a) -> Self {
+        Self::weighted(column, move |episode| values(episode).into_iter().map(|value| (value, 1.0)).collect())
+    }
+
+    /// The share of the episodes for which something holds, among those for which it is known.
+    pub fn share(name: &str, holds: impl Fn(&T) -> Option<bool> + 'a) -> Self {
+        Self::new(Column::plain(name, 1), move |episode| holds(episode).map(percent))
+    }
+
+    /// Each value comes with its weight.
+    pub fn weighted(column: Column, values: impl Fn(&T) -> Vec<(f64, f64)> + 'a) -> Self {
+        Self { column, values: Box::new(values) }
+    }
+
+    fn figure(&self, episodes: &Episodes<T>) -> Figure {
+        Figure::weighted(episodes.iter().flat_map(|episode| (self.values)(&episode.1)))
+    }
+
+    /// At 0% or 100% every resample agrees, so the interval is Clopper and Pearson's exact one.
+    fn exact_margin(&self, episodes: &Episodes<T>) -> f64 {
+        let measured = episodes.iter().filter(|episode| !(self.values)(&episode.1).is_empty());
+        let problems: HashSet<_> = measured.map(|episode| &episode.0.problem).collect();
+        100.0 * (1.0 - 0.025_f64.powf((problems.len() as f64).recip()))
+    }
+}
+
+pub(crate) fn percent(holds: bool) -> f64 {
+    100.0 * f64::from(holds)
+}
+
+pub(crate) fn summarise<T>(
+    title: &str,
+    groups: &Groups<T>,
+    measures: &[Measure<T>],
+    settings: &Settings,
+) -> Result<Table> {
+    let columns = [Column::count("episodes")].into_iter().chain(measures.iter().map(|measure| measure.column.clone()));
+    let row =
+        |group: &Group<T>| (group.labels.clone(), figures(&[group.episodes.iter().collect()], measures, settings));
+    let mut table = Table::new(title, &groups.by, columns.collect(), groups.rows.iter().map(row).collect());
+    let Some(rival) = &settings.compare else { return Ok(table) };
+
+    let field = groups.by.iter().position(|field| field.eq_ignore_ascii_case("policy"));
+    let field = field.ok_or_else(|| usage("--compare needs policy among the --by fields"))?;
+    let difference = |group: &Group<T>| -> Result<_> {
+        let mut labels = group.labels.clone();
+        if labels[field].replace(rival.clone()).as_ref() == Some(rival) {
+            return Ok(None);
+        }
+        let other = groups.rows.iter().find(|other| other.labels == labels);
+        let other =
+            other.with_context(|| format!("there are no records of {rival:?} to compare {} with", group.name()))?;
+        let [own, theirs] =
+            [group, other].map(|side| side.episodes.iter().map(|one| &one.0.problem).collect::<HashSet<_>>());
+        let is_shared = |one: &&(Identity, T)| own.contains(&one.0.problem) && theirs.contains(&one.0.problem);
+        let sides: [Episodes<T>; 2] = [group, other].map(|side| side.episodes.iter().filter(is_shared).collect());
+        anyhow::ensure!(
+            !sides[0].is_empty(),
+            "{} shares no episode with {rival:?}; run both with one --seed",
+            group.name()
+        );
+        Ok(Some(figures(&sides, measures, settings)))
+    };
+    table.differences = Some((rival.clone(), groups.rows.iter().map(difference).collect::<Result<_>>()?));
+    Ok(table)
+}
+
+/// The count of episodes and each measure: of one side, or of the first less the second.
+fn figures<T>(sides: &[Episodes<T>], measures: &[Measure<T>], settings: &Settings) -> Vec<Figure> {
+    let ratios = |episode: &T| -> Ratios {
+        let sum = |sums: [f64; 2], (value, weight): (f64, f64)| [sums[0] + value * weight, sums[1] + weight];
+        let of = |measure: &Measure<T>| (measure.values)(episode).into_iter().fold([0.0; 2], sum).map(|sum| sum as f32);
+        std::array::from_fn(|index| measures.get(index).map_or([0.0; 2], of))
+    };
+    assert!(measures.len() <= WIDTH);
+    let sample = Sample::new(
+        sides
+            .iter()
+            .map(|side| side.iter().map(|(own, episode)| (own.run, &own.problem, ratios(episode))).collect())
+            .collect(),
+    );
+    let figure = |(measure, interval): (&Measure<T>, Option<[f64; 2]>)| {
+        let own = measure.figure(&sides[0]);
+        let figure = sides.get(1).map_or(own, |other| own.less(measure.figure(other)));
+        let margin = || measure.exact_margin(&sides[0]);
+        let exact = match (figure.value.filter(|_| measure.column.name.ends_with("_pct")), sides.len()) {
+            (Some(0.0), 1) => Some([0.0, margin()]),
+            (Some(100.0), 1) => Some([100.0 - margin(), 100.0]),
+            (Some(value), 2) if interval.is_some_and(|[low, high]| low == high) => {
+                Some([(value - margin()).max(-100.0), (value + margin()).min(100.0)])
+            }
+            _ => None,
+        };
+        Figure { interval: exact.or(interval.filter(|_| figure.count > Some(1))), ..figure }
+    };
+    let count = if sides.len() == 1 { sides[0].len() } else { sample.problems };
+    let measured = measures.iter().zip(sample.intervals(settings.resamples, settings.seed)).map(figure);
+    [Figure::exactly(Some(count as f64))].into_iter().chain(measured).collect()
+}

@@ -1,0 +1,120 @@
+//! A table as people read it: plain, Markdown or LaTeX.
+
+use std::fmt::Write;
+
+use super::{Column, Figure, Labels, Style, Table, label_text};
+
+/// Cells of text under a header row.
+pub(crate) struct Grid {
+    pub title: String,
+    /// How many columns hold labels, and not numbers.
+    pub labels: usize,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// The table, and then its differences if it has any. With `intervals`, they replace the standard deviations.
+    pub fn grids(&self, intervals: bool) -> Vec<Grid> {
+        let rows = self.rows.iter().map(|(labels, figures)| (labels, figures));
+        let mut grids = vec![self.grid(self.title.clone(), rows.clone().collect(), intervals)];
+        if let Some((rival, _)) = &self.differences {
+            let rows = rows.enumerate().filter_map(|(row, (labels, _))| Some((labels, self.difference(row)?)));
+            grids.push(self.grid(
+                format!("Less {}, on shared episodes", label_text(&Some(rival.clone()))),
+                rows.collect(),
+                true,
+            ));
+        }
+        grids
+    }
+
+    fn grid(&self, title: String, rows: Vec<(&Labels, &Vec<Figure>)>, intervals: bool) -> Grid {
+        let shown: Vec<usize> =
+            (0..self.columns.len()).filter(|&column| rows.iter().any(|row| row.1[column].value.is_some())).collect();
+        let names = self.by.iter().chain(shown.iter().map(|&column| &self.columns[column].name));
+        let header = names.map(|name| label_text(&Some(name.clone()))).collect();
+        let cells = |(labels, figures): &(&Labels, &Vec<Figure>)| {
+            labels
+                .iter()
+                .map(label_text)
+                .chain(shown.iter().map(|&column| cell(&self.columns[column], figures[column], intervals)))
+                .collect()
+        };
+        Grid { title, labels: self.by.len(), rows: [header].into_iter().chain(rows.iter().map(cells)).collect() }
+    }
+}
+
+fn cell(&Column { decimals, has_spread, .. }: &Column, figure: Figure, intervals: bool) -> String {
+    match figure {
+        Figure { value: Some(value), sd: Some(sd), .. } if has_spread && !intervals => {
+            format!("{value:.decimals$} ± {sd:.decimals$}")
+        }
+        Figure { value: Some(value), interval: Some([low, high]), .. } if intervals || !has_spread => {
+            format!("{value:.decimals$} [{low:.decimals$}, {high:.decimals$}]")
+        }
+        Figure { value: Some(value), .. } => format!("{value:.decimals$}"),
+        Figure { value: None, .. } => "-".into(),
+    }
+}
+
+impl Grid {
+    pub fn text(&self, style: Style, is_titled: bool) -> String {
+        let (escape, [open, between, close]): (fn(&str) -> String, _) = match style {
+            Style::Markdown => (markdown, ["| ", " | ", " |"]),
+            Style::Latex => (latex, ["", " & ", r" \\"]),
+            _ => (str::to_owned, ["", "  ", ""]),
+        };
+        let mut rows: Vec<Vec<String>> =
+            self.rows.iter().map(|row| row.iter().map(|cell| escape(cell)).collect()).collect();
+        let side = |left: &str, right: &str| {
+            (0..self.rows[0].len())
+                .map(|column| if column < self.labels { left } else { right }.to_owned())
+                .collect::<Vec<_>>()
+        };
+        if style == Style::Markdown {
+            rows.insert(1, side("---", "--:"));
+        }
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
+        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+        let mut lines = Vec::new();
+        for row in &rows {
+            let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+                if column < self.labels { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+            });
+            lines.push(format!("{open}{}{close}", padded.collect::<Vec<_>>().join(between)));
+        }
+        if style == Style::Latex {
+            lines.insert(1, r"\hline".into());
+            lines.insert(0, format!("\\begin{{tabular}}{{{}}}\n\\hline", side("l", "r").concat()));
+            lines.push("\\hline\n\\end{tabular}".into());
+        }
+        let title = if is_titled { format!("\n{}\n\n", escape(&self.title)) } else { String::new() };
+        title + &lines.join("\n") + "\n"
+    }
+}
+
+/// Brackets alone make no link, so an interval stays readable.
+fn markdown(text: &str) -> String {
+    let escaped = |c: char| "\\`*_(<>|&~$!:@".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
+}
+
+/// In braces, since a row that starts with `[` or `*` would belong to the line break before it.
+fn latex(text: &str) -> String {
+    let mut escaped = String::from("{");
+    for c in text.chars() {
+        let _ = match c {
+            '#' | '$' | '%' | '&' | '_' | '{' | '}' => write!(escaped, "\\{c}"),
+            '\\' | '<' | '>' | '|' | '~' | '^' | '"' => write!(escaped, "\\texttt{{\\symbol{{{}}}}}", u32::from(c)),
+            '±' => write!(escaped, "$\\pm$"),
+            '→' => write!(escaped, "$\\to$"),
+            '-' => write!(escaped, "{{-}}"),
+            ' '..='~' | 'À'..='Ï' | 'Ñ'..='Ö' | 'Ø'..='Ý' | 'ß'..='ï' | 'ñ'..='ö' | 'ø'..='ý' => {
+                write!(escaped, "{c}")
+            }
+            // pdflatex stops at any other letter unless a package supplies it.
+            _ => write!(escaped, "[U+{:04X}]", u32::from(c)),
+        };
+    }
+    escaped + "}"
+}

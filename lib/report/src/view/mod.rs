@@ -1,0 +1,43 @@
+//! Pictures: as a PNG with no display, or as a page to orbit and replay.
+
+mod paint;
+mod raster;
+mod still;
+mod viewer;
+
+use glam::{DMat3, DVec3};
+pub use paint::{Colouring, add_cloud};
+pub use still::write_png;
+pub use viewer::page;
+
+#[derive(clap::Args, Clone, Copy, Debug)]
+pub struct Viewpoint {
+    /// Where the eye stands, from +x towards +y [default: what suits the picture]
+    #[arg(long, value_name = "DEG", value_parser = billhook_pipe::finite, allow_hyphen_values = true)]
+    pub azimuth_deg: Option<f64>,
+    /// How far above level it is
+    #[arg(long, value_name = "DEG", default_value_t = 25.0, value_parser = billhook_pipe::finite, allow_hyphen_values = true)]
+    pub elevation_deg: f64,
+    /// Above 1 is closer
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = billhook_pipe::positive)]
+    pub zoom: f64,
+}
+
+impl Viewpoint {
+    fn angles(&self, picture: &billhook_cloud::Picture) -> [f64; 2] {
+        [self.azimuth_deg.unwrap_or(picture.azimuth_deg), self.elevation_deg].map(f64::to_radians)
+    }
+
+    /// To axes that point right, up, and at the eye.
+    fn view_from_scene(&self, picture: &billhook_cloud::Picture) -> DMat3 {
+        let [(sin, cos), (rise, level)] = self.angles(picture).map(f64::sin_cos);
+        let (right, back) = (DVec3::new(-sin, cos, 0.0), DVec3::new(cos * level, sin * level, rise));
+        DMat3::from_cols(right, back.cross(right), back).transpose()
+    }
+}
+
+pub(crate) fn register_font() {
+    let registered =
+        plotters::style::register_font("sans-serif", plotters::style::FontStyle::Normal, dejavu::sans::regular());
+    assert!(registered.is_ok(), "the built-in font is valid");
+}
