@@ -6,8 +6,10 @@ fn centre_of(png: &[u8], is_it: impl Fn([u8; 3]) -> bool) -> Option<[f64; 2]> {
     let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
     let width = reader.next_frame(&mut bytes).unwrap().width as usize;
     // The legend is at the left.
-    let found: Vec<usize> = (0..bytes.len() / 3).filter(|&at| at % width > 250 && is_it(bytes.as_chunks().0[at])).collect();
-    let mean = |part: &dyn Fn(usize) -> usize| found.iter().map(|&at| part(at) as f64).sum::<f64>() / found.len() as f64;
+    let found: Vec<usize> =
+        (0..bytes.len() / 3).filter(|&at| at % width > 250 && is_it(bytes.as_chunks().0[at])).collect();
+    let mean =
+        |part: &dyn Fn(usize) -> usize| found.iter().map(|&at| part(at) as f64).sum::<f64>() / found.len() as f64;
     (!found.is_empty()).then(|| [mean(&|at| at % width), mean(&|at| at / width)])
 }
 
@@ -29,7 +31,8 @@ fn a_target_a_trial_and_a_reach_are_drawn() {
         rollout logs --logs 30 -o trial.jsonl; cloud-view trial.jsonl -o trial.html; cloud-view trial.jsonl -o trial.png
         gen-tree -o tree.ply; gen-tree --cutpoints 1 | ur5-reach --scene tree.ply --paths paths.jsonl -o reach.jsonl
         cloud-view tree.ply reach.jsonl paths.jsonl -o reach.png");
-    let has_red = |name| centre_of(&shell.read(name), |[red, green, blue]| red > 120 && green < red / 4 && blue < 10).is_some();
+    let has_red =
+        |name| centre_of(&shell.read(name), |[red, green, blue]| red > 120 && green < red / 4 && blue < 10).is_some();
     assert_eq!(["bare.png", "target.png", "trial.png", "reach.png"].map(has_red), [false, true, true, true]);
     shell.fails(r#"sed 's/"seed":0/"seed":1/' trial.jsonl | cloud-view -o x.png"#, 1, "goes otherwise");
     shell.fails("cloud-view reach.jsonl -o x.png", 1, "give the scene's mesh");

@@ -3,7 +3,7 @@ use crate::shell::Shell;
 #[test]
 fn a_seed_gives_one_tree_on_every_machine_however_it_is_asked_for() {
     let shell = Shell::new();
-    assert_eq!(shell.ok("gen-tree --seed 5 | cksum"), "CKSUM\n");
+    assert_eq!(shell.ok("gen-tree --seed 5 | cksum"), "3507577530 299627\n");
     shell.ok("gen-tree --seed 5 --count 3 --out-dir trees --skeleton all.jsonl
         gen-tree --print-architecture | gen-tree --seed 5 --architecture - | cmp - trees/tree-00000.ply
         if cmp -s trees/tree-00000.ply trees/tree-00002.ply; then exit 1; fi");

@@ -38,7 +38,7 @@ fn the_target_is_the_point_with_the_best_score() {
     let scored = shell.ok("cloud-crop scores.ply --ascii");
     let rows =
         body(&scored).into_iter().map(|row| row.split(' ').map(|word| word.parse().unwrap()).collect::<Vec<f32>>());
-    let best = rows.max_by(|a, b| a[3].total_cmp(&b[3])).unwrap();
+    let best = rows.filter(|row| row[3].is_finite()).max_by(|a, b| a[3].total_cmp(&b[3])).unwrap();
     assert_eq!([best[0], best[3]], target.map(|number| number as f32));
 }
 

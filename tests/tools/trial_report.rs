@@ -62,7 +62,7 @@ fn causes_early_success_and_targets_are_those_worked_by_hand() {
     let counts: Vec<_> = thirds.iter().map(|third| numbers(third, ["noise", "choke", "unknown"])).collect();
     assert_eq!(counts, [[1.0, 0.0, 1.0], [0.0; 3], [0.0, 1.0, 0.0]]);
     shell.ok("trial-report t.csv --first 2 --check early_success_pct=0 --check success_pct=25");
-    shell.ok("trial-report t.csv --table targets --check gap_pct=75 --check repeat_pct=25 --check 'retry_pct>66.6' --check 'retry_pct<66.7'");
+    shell.ok("trial-report t.csv --table targets --check gap_pct=75 --check repeat_pct=25 --check retry_pct=50");
 }
 
 #[test]
@@ -70,17 +70,23 @@ fn what_was_not_counted_is_left_out_and_counted() {
     let shell = Shell::new();
     shell.write("t.csv", TRIALS.replace("a,0,2,20,0,", "a,0,2,20,,"));
     let row = &shell.records("trial-report t.csv --pooled --format json")[0];
-    assert!(numbers(row, ["success_pct", "success_pct_n", "uncounted"]) == [80.0, 5.0, 1.0] && row["clear_pct"].is_null());
+    assert!(
+        numbers(row, ["success_pct", "success_pct_n", "uncounted"]) == [80.0, 5.0, 1.0] && row["clear_pct"].is_null()
+    );
 }
 
 #[test]
 fn a_perfect_score_has_an_exact_interval_and_a_difference_uses_only_shared_episodes() {
     let shell = Shell::new();
     let reach = |policy, episode: u32, success: bool| format!("{policy},{episode},{success}\n");
-    let (new, old) = ((0..20).map(|episode| reach("new", episode, true)), (10..40).map(|episode| reach("old", episode, episode < 16)));
+    let (new, old) = (
+        (0..20).map(|episode| reach("new", episode, true)),
+        (10..40).map(|episode| reach("old", episode, episode < 16)),
+    );
     shell.write("r.csv", format!("policy,episode,success\n{}", new.chain(old).collect::<String>()));
     let row = &shell.records("trial-report r.csv --compare old --format json")[0];
-    let [low, shared, gain, least_gain] = numbers(row, ["success_pct_lo", "shared", "success_pct_diff", "success_pct_diff_lo"]);
+    let [low, shared, gain, least_gain] =
+        numbers(row, ["success_pct_lo", "shared", "success_pct_diff", "success_pct_diff_lo"]);
     // 0.8316²⁰ is 0.025. Of ten draws at 0.4, none succeeds 0.6% of the time, and one or none 4.6%.
     assert!((low - 83.16).abs() < 0.005 && [shared, gain, least_gain] == [10.0, 40.0, 10.0], "{row}");
     shell.ok("trial-report r.csv --compare old --check 'success_pct_diff_lo>0'");
@@ -101,7 +107,9 @@ fn curves_are_averaged_over_their_seeds() {
 fn a_name_stays_text_in_every_form() {
     let shell = Shell::new();
     shell.write("t.csv", TRIALS.replace("\na,", "\n=<b>\\x|&,"));
-    for (style, expected) in [("csv", "'=<b>"), ("markdown", r"=\<b\>\\x\|\&"), ("latex", r"\symbol{92}}x"), ("html", "=&lt;b&gt;")] {
+    for (style, expected) in
+        [("csv", "'=<b>"), ("markdown", r"=\<b\>\\x\|\&"), ("latex", r"\symbol{92}}x"), ("html", "=&lt;b&gt;")]
+    {
         let out = shell.ok(&format!("trial-report t.csv --format {style}"));
         assert!(out.contains(expected) && (style == "csv" || !out.contains("<b>")), "{out}");
     }

@@ -62,8 +62,7 @@ impl Crop {
         let mut meta = input.meta.clone();
         meta.frame = self.crane_from_input.map(|_| Frame::Crane).or(meta.frame);
         // So that a later step with a site doesn't convert the cloud again.
-        meta.unit =
-            (meta.unit.is_some() || self.scale != 1.0).then_some(1.0).filter(|_| self.crane_from_input.is_none());
+        meta.unit = (self.scale != 1.0).then_some(1.0).or(meta.unit).filter(|_| self.crane_from_input.is_none());
         meta.axes = self.axes.map(|_| Axes::Optical).or(meta.axes).filter(|_| self.crane_from_input.is_none());
         if moves || self.action_box.is_some() {
             (meta.action_box, meta.box_yaw) = (self.action_box, self.box_yaw);

@@ -12,6 +12,8 @@ use crate::Transform;
 const COARSE_POINTS: usize = 4000;
 const FINE_POINTS: usize = 40_000;
 const ROUNDS_PER_STAGE: usize = 40;
+/// How much a coarse match also pulls straight towards its point.
+const PULL: f64 = 0.1;
 const CHUNK_POINTS: usize = 512;
 const LEAST_MATCHES: usize = 12;
 /// A plane or a tube, however noisy, has less than this along itself.
@@ -52,17 +54,18 @@ struct Pass {
 }
 
 impl Icp<'_> {
+    /// The coarse stages alone, with no judgement of where they end.
+    pub fn approach(&self, guess: DAffine3) -> Result<DAffine3> {
+        let [first, last] = self.distances;
+        let mut stages = std::iter::successors(Some(first.max(last)), |&distance| {
+            (distance > last).then(|| last.max(distance / 2.0))
+        });
+        stages.try_fold(guess, |pose, distance| Ok(self.settle(pose, distance, COARSE_POINTS)?.0))
+    }
+
     /// Fails, with the reason, unless the surfaces pin the motion down.
     pub fn run(&self, guess: DAffine3) -> Result<Fit> {
-        let ([mut distance, last], mut pose) = (self.distances, guess);
-        loop {
-            distance = distance.max(last);
-            pose = self.settle(pose, distance, COARSE_POINTS)?.0;
-            if distance == last {
-                break;
-            }
-            distance /= 2.0;
-        }
+        let (pose, last) = (self.approach(guess)?, self.distances[1]);
         let (pose, has_settled) = self.settle(pose, last, FINE_POINTS)?;
         let (stiffness, motion) = self.pass(pose, last, COARSE_POINTS, true).equations.weakest();
         ensure!(
@@ -124,11 +127,16 @@ impl Icp<'_> {
         let empty = (Equations::new(pivot, lever), 0.0);
         let sum = |chunk: &[(DVec3, &Surface, (usize, f64))]| {
             let (mut equations, mut squares) = empty;
-            for &(point, surface, (index, _)) in chunk {
+            for &(point, surface, (index, apart)) in chunk {
                 let normals = if audit { surface.normal_pair(index) } else { [surface.normal(index); 2] };
                 let off = (point - surface.points[index]).dot(normals[0]);
                 // Tukey's weight.
                 equations.add_distance(point, normals, off, (1.0 - (off / distance).powi(2)).max(0.0).powi(2));
+                // A far match's plane says little, and alone can throw the fit further off than it was.
+                for axis in DVec3::AXES.into_iter().filter(|_| distance > self.distances[1]) {
+                    let weight = PULL * (1.0 - (apart / distance).powi(2)).powi(2);
+                    equations.add_distance(point, [axis; 2], (point - surface.points[index]).dot(axis), weight);
+                }
                 squares += off * off;
             }
             (equations, squares)

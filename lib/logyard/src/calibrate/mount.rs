@@ -13,12 +13,15 @@ use rayon::prelude::*;
 use super::floor::floor_normal;
 use crate::crane::{Joints, Kinematics};
 
-const MODEL_SAMPLES: usize = 20_000;
+const MODEL_SAMPLES: usize = 8000;
 /// How far the first guess may misplace the grapple, and how far a point may end from its surface.
 const DISTANCES_M: [f64; 2] = [0.7, 0.08];
 const LEAST_SIGHTINGS: usize = 4;
 const LEAST_FITNESS: f64 = 0.7;
 const FLOOR_LIMIT_DEG: f64 = 2.0;
+
+/// A point of the model, and its normal.
+type Sample = (DVec3, DVec3);
 
 /// A cloud in the camera's optical axes, and where the grapple was.
 pub struct Sighting {
@@ -90,29 +93,19 @@ pub fn calibrate_mount(
         });
     };
 
-    let fit_near = |pose: DAffine3, distances: [f64; 2]| {
-        let near = Bounds { min: extent.min - distances[0], max: extent.max + distances[0] };
-        let prepare = |Sighting { points, crane_from_grapple }: &Sighting| {
-            let grapple_from_camera = crane_from_grapple.inverse() * pose;
-            let points: Vec<DVec3> = points
-                .iter()
-                .copied()
-                .filter(|&point| near.contains(grapple_from_camera.transform_point3(point)))
-                .collect();
-            let facing =
-                samples.iter().filter(|(point, normal)| normal.dot(grapple_from_camera.translation - *point) > 0.0);
-            let posed = |&(point, normal): &(DVec3, DVec3)| {
-                (crane_from_grapple.transform_point3(point), crane_from_grapple.transform_vector3(normal))
-            };
-            let facing: Vec<_> = facing.map(posed).collect();
-            (!facing.is_empty()).then(|| (points, Surface::of_model(&facing)))
-        };
-        let prepared: Vec<_> = sightings.par_iter().filter_map(prepare).collect();
-        let views: Vec<View> = prepared.iter().map(|(points, surface)| View { points, surface }).collect();
-        Icp { views: &views, distances, prior: &level }.run(pose)
+    // At first the model seeks the cloud. The other way round, the boom's points would drag the fit away.
+    let overlaps = overlaps_at(guess, DISTANCES_M[0], sightings, &samples);
+    let prepare = |(seen, model): (Vec<DVec3>, Vec<Sample>)| {
+        (model.iter().map(|sample| sample.0).collect(), Surface::of_points(seen))
     };
-    let rough = fit_near(guess, DISTANCES_M)?;
-    let fit = fit_near(rough.target_from_source.0, [DISTANCES_M[1]; 2])?;
+    let prepared: Vec<_> = overlaps.into_par_iter().map(prepare).collect();
+    let rough = Icp { views: &views(&prepared), distances: DISTANCES_M, prior: &|_, _| {} }
+        .approach(guess.inverse())?
+        .inverse();
+
+    let overlaps = overlaps_at(rough, DISTANCES_M[1], sightings, &samples);
+    let prepared: Vec<_> = overlaps.into_par_iter().map(|(seen, model)| (seen, Surface::of_model(&model))).collect();
+    let fit = Icp { views: &views(&prepared), distances: [DISTANCES_M[1]; 2], prior: &level }.run(rough)?;
     let tilt_deg =
         floor.map(|floor| fit.target_from_source.0.transform_vector3(floor).angle_between(DVec3::Z).to_degrees());
     ensure!(
@@ -127,4 +120,32 @@ pub fn calibrate_mount(
         );
     }
     Ok((fit, tilt_deg))
+}
+
+/// For each sighting that shows it: the points within `margin` of the grapple, and its side that faces the camera.
+fn overlaps_at(
+    crane_from_camera: DAffine3,
+    margin: f64,
+    sightings: &[Sighting],
+    model: &[Sample],
+) -> Vec<(Vec<DVec3>, Vec<Sample>)> {
+    let extent = Bounds::around(model.iter().map(|sample| sample.0));
+    let near = Bounds { min: extent.min - margin, max: extent.max + margin };
+    let overlap = |Sighting { points, crane_from_grapple: pose }: &Sighting| {
+        let grapple_from_camera = pose.inverse() * crane_from_camera;
+        let seen: Vec<DVec3> = points
+            .iter()
+            .copied()
+            .filter(|&point| near.contains(grapple_from_camera.transform_point3(point)))
+            .collect();
+        let facing = model.iter().filter(|(point, normal)| normal.dot(grapple_from_camera.translation - *point) > 0.0);
+        let facing: Vec<_> =
+            facing.map(|&(point, normal)| (pose.transform_point3(point), pose.transform_vector3(normal))).collect();
+        (!seen.is_empty() && !facing.is_empty()).then_some((seen, facing))
+    };
+    sightings.par_iter().filter_map(overlap).collect()
+}
+
+fn views(prepared: &[(Vec<DVec3>, Surface)]) -> Vec<View<'_>> {
+    prepared.iter().map(|(points, surface)| View { points, surface }).collect()
 }

@@ -44,7 +44,7 @@ impl Rehearsal {
             let outwards = arm.tip(&arm.gaze_pose()).truncate().normalize();
             let mut draw = |_| {
                 let tip = (outwards * rng.random_range(3.0..6.0))
-                    .extend(site.rack.action_box.max.z + rng.random_range(1.0..2.2));
+                    .extend(site.rack.action_box.max.z + rng.random_range(1.7..2.7));
                 arm.solve(tip, rng.random_range(-1.5..1.5), arm.telescope_for(tip)).ok()
             };
             let joints =

@@ -256,13 +256,14 @@ mod tests {
             // Along the gradient itself, where the slope is its length and rounding matters least.
             let gradient = start.parameters()[index].gradient.clone();
             let length = gradient.iter().map(|g| g * g).sum::<f32>().sqrt();
-            let [up, down] = [1e-4, -1e-4].map(|step| {
+            let loss_at = |step: f32| {
                 let mut moved = start.clone();
                 moved.parameters()[index].value.scaled_add(step / length, &gradient);
                 run(&mut moved)
-            });
-            let slope = (up - down) / 2e-4;
-            assert!((slope / f64::from(length) - 1.0).abs() < 0.02, "parameter {index}: {slope} against {length}");
+            };
+            // A long step may cross a switch of the max pool, and a short one may drown in rounding.
+            let ratios = [1e-3, 1e-4].map(|step| (loss_at(step) - loss_at(-step)) / f64::from(2.0 * step * length));
+            assert!(ratios.iter().any(|ratio| (ratio - 1.0).abs() < 0.01), "parameter {index}: {ratios:?}");
         }
     }
 

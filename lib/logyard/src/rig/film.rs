@@ -83,6 +83,13 @@ impl Film {
         for Frustum { ends, radii } in rack.poles.iter().map(|pole| Rod::pole(pole, rack.bed_z).into()) {
             picture.add_rod(ends, radii, RACK);
         }
+        // From behind the rack, where the boom hides nothing.
+        picture.azimuth_deg = -145.0;
+        picture.add_rod(
+            [DVec3::Z * rack.bed_z, Kinematics(&site.crane).pivots(&Kinematics(&site.crane).gaze_pose())[0]],
+            [0.2, 0.16],
+            STEEL,
+        );
         picture.subject = Some(Bounds { min, max: max + DVec3::Z * 2.2 });
         let mut add = |length: f64, radii, colour| picture.add_rod([DVec3::ZERO, DVec3::X * length], radii, colour);
         let bark = |(log, colour): (&Log, &[u8; 3])| add(log.length.into(), Frustum::from(log.sawn()).radii, *colour);

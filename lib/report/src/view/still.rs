@@ -64,7 +64,11 @@ fn label(picture: &Picture, frame: usize, pixels_per_m: f64, backend: BitMapBack
     super::register_font();
     let area = backend.into_drawing_area();
     let (width, height) = (area.dim_in_pixel().0 as i32, area.dim_in_pixel().1 as i32);
-    let text = |text: &str, x, y| area.draw_text(text, &FONT.into(), (x, y));
+    let text = |text: &str, x, y| {
+        let right = x + area.estimate_text_size(text, &FONT.into())?.0 as i32;
+        area.draw(&Rectangle::new([(x - 2, y - 2), (right + 3, y + 19)], WHITE.mix(0.85).filled()))?;
+        area.draw_text(text, &FONT.into(), (x, y))
+    };
     let block =
         |corners, [red, green, blue]: [u8; 3]| area.draw(&Rectangle::new(corners, RGBColor(red, green, blue).filled()));
     text(picture.frames.get(frame).map_or("", |frame| &frame.caption), 12, 10)?;
