@@ -34,7 +34,7 @@ man:
 
 lint: $(VENV)/for-tests/outside
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --test outside --locked -- -D warnings
+	cargo clippy --release --workspace --all-targets --test outside --locked -- -D warnings
 	cd bench/spheres && cargo fmt --check && cargo clippy --locked -- -D warnings
 	ruff check .
 	ruff format --check .

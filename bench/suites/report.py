@@ -28,7 +28,9 @@ def with_pandas(path):
     table["success"], table["cycles"] = episodes.success.mean(), episodes.size()
     table["clear"] = episodes.deposited.sum() / episodes.inventory.first()
     table["full"] = table.clear == 1
-    table["c95"] = cycles[episodes.deposited.cumsum() >= 0.95 * cycles.inventory].groupby(["policy", "episode"]).cycle.min()
+    table["c95"] = (
+        cycles[episodes.deposited.cumsum() >= 0.95 * cycles.inventory].groupby(["policy", "episode"]).cycle.min()
+    )
     data = table.to_numpy(float).T.copy()
     return scipy.stats.bootstrap((data,), np.mean, axis=1, n_resamples=10_000, batch=20, method="percentile")
 

@@ -20,9 +20,10 @@ def header(frame: str) -> Any:
 
 def cloud(points: Any, order: str = "<", frame: str = "camera_link") -> Any:
     """Rows of points, padded as PCL pads them, and each with the colour 1, 2, 3."""
-    fields = {"names": ["x", "y", "z", "rgb"], "offsets": [0, 4, 8, 16], "itemsize": 32}
-    rows = np.zeros(points.shape[:2], np.dtype({**fields, "formats": [f"{order}f4"] * 3 + [f"{order}u4"]}))  # type: ignore[call-overload]
-    rows["x"], rows["y"], rows["z"], rows["rgb"] = *np.moveaxis(points, 2, 0), 0x010203
+    fields: Any = {"names": ["x", "y", "z", "rgb"], "offsets": [0, 4, 8, 16], "itemsize": 32}
+    fields["formats"] = [f"{order}f4"] * 3 + [f"{order}u4"]
+    rows: Any = np.zeros(points.shape[:2], fields)
+    rows["x"], rows["y"], rows["z"], rows["rgb"] = points[..., 0], points[..., 1], points[..., 2], 0x010203
     layout = [TYPES["PointField"](name, rows.dtype.fields[name][1], 7, 1) for name in rows.dtype.names]
     data = np.frombuffer(rows.tobytes(), np.uint8)
     return TYPES["PointCloud2"](header(frame), *rows.shape, layout, order == ">", 32, 32 * rows.shape[1], data, False)

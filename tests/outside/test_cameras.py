@@ -19,7 +19,9 @@ LENS = (70.0, 65.0, 30.5, 25.0)
 
 def by_open3d() -> Floats:
     camera = open3d.camera.PinholeCameraIntrinsic(64, 48, *LENS)
-    return np.asarray(open3d.geometry.PointCloud.create_from_depth_image(open3d.geometry.Image(DEPTH_MM), camera).points)
+    return np.asarray(
+        open3d.geometry.PointCloud.create_from_depth_image(open3d.geometry.Image(DEPTH_MM), camera).points
+    )
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -58,7 +60,9 @@ def test_pcl_reads_our_cloud_and_we_read_each_of_its_encodings(tmp_path: Path) -
     run("pcl_ply2pcd", tmp_path / "ours.ply", tmp_path / "theirs.pcd")
     ours = vertices((tmp_path / "ours.ply").read_bytes())
     for encoding in range(3):
-        subprocess.run(["pcl_convert_pcd_ascii_binary", "theirs.pcd", "again.pcd", str(encoding), "9"], cwd=tmp_path, check=True)
+        subprocess.run(
+            ["pcl_convert_pcd_ascii_binary", "theirs.pcd", "again.pcd", str(encoding), "9"], cwd=tmp_path, check=True
+        )
         again, names = vertices(run("cloud-crop", tmp_path / "again.pcd")), ["x", "y", "z", "red", "green", "blue"]
         np.testing.assert_array_equal(columns(again, *names), columns(ours, *names))
 
@@ -76,7 +80,9 @@ def test_filters_keep_what_open3d_keeps() -> None:
 @pytest.mark.parametrize("seed", range(5))
 def test_a_known_motion_is_found_between_two_halves_of_a_laser_scan(seed: int, tmp_path: Path) -> None:
     rng = np.random.default_rng(seed)
-    source, target = np.array_split(rng.permutation(positions(run("cloud-crop", DATA / "clouds/tree_cloudcompare.ply"))), 2)
+    source, target = np.array_split(
+        rng.permutation(positions(run("cloud-crop", DATA / "clouds/tree_cloudcompare.ply"))), 2
+    )
     axis, way = (vector / np.linalg.norm(vector) for vector in rng.normal(size=(2, 3)))
     moved = Rotation.from_rotvec(np.radians(5) * axis).apply(source - source.mean(0)) + source.mean(0) + 0.1 * way
     np.savetxt(tmp_path / "source.xyz", moved)

@@ -11,9 +11,7 @@ from tools import DATA, attempt, positions, run
 MANIFEST = list(csv.DictReader((DATA / "clouds/MANIFEST.csv").read_text().splitlines()))
 
 
-@pytest.mark.parametrize(
-    "entry", MANIFEST, ids=lambda one: one["file"]
-)
+@pytest.mark.parametrize("entry", MANIFEST, ids=lambda one: one["file"])
 def test_a_public_cloud_reads_as_its_manifest_says(entry: dict[str, str], tmp_path: Path) -> None:
     done = attempt("cloud-crop", DATA / "clouds" / entry["file"])
     if not entry["finite_vertices"]:

@@ -93,6 +93,7 @@ fn bad_input_is_refused_with_its_place_and_cause() {
         ("sed 's/^POINTS 4/POINTS 5/' text.pcd | cloud-crop", "WIDTH times HEIGHT"),
         ("sed 's/^\\(WIDTH\\|POINTS\\) 4/\\1 99999999999/' compressed.pcd | cloud-crop", "promises 99999999999 points"),
         ("printf '1 2 3\n4 5' | cloud-crop", "line 2: has 2 values"),
+        ("printf '1,2,3\n#DIV/0!,5,6' | cloud-crop", "line 2: x is"),
         ("printf '9\n1 2 3\n' | cloud-crop", "promises 9"),
         ("cloud-crop camera.yaml", "is not PLY, PCD"),
         ("cloud-crop preview.png --intrinsics camera.yaml", "8-bit"),

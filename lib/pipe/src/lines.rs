@@ -1,5 +1,6 @@
 //! Text, line by line.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
@@ -15,7 +16,8 @@ pub struct Lines {
     reader: Box<dyn BufRead + Send>,
     pub(crate) source: Arc<str>,
     number: u64,
-    held: Option<String>,
+    /// Lines that have been read, and not yet given.
+    held: VecDeque<String>,
 }
 
 impl Lines {
@@ -24,7 +26,7 @@ impl Lines {
             reader: Box::new(BufReader::new(decoded(input.reader))),
             source: input.name.into(),
             number: 0,
-            held: None,
+            held: VecDeque::new(),
         }
     }
 
@@ -34,7 +36,8 @@ impl Lines {
 
     /// Puts the latest line back.
     pub(crate) fn hold(&mut self, line: String) {
-        self.held = Some(line);
+        self.held.push_front(line);
+        self.number -= 1;
     }
 
     pub fn place(&self) -> String {
@@ -42,7 +45,8 @@ impl Lines {
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<String>> {
-        if let Some(line) = self.held.take() {
+        if let Some(line) = self.held.pop_front() {
+            self.number += 1;
             return Ok(Some(line));
         }
         let mut bytes = Vec::new();
@@ -53,7 +57,13 @@ impl Lines {
         self.number += 1;
         ensure!(bytes.len() < LINE_LIMIT_BYTES, "{}: the line is over {LINE_LIMIT_BYTES} bytes long", self.place());
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        text.map(Some).ok_or_else(|| anyhow!("{}: is not UTF-8 text; save it as UTF-8", self.place()))
+        let text = text.ok_or_else(|| anyhow!("{}: is not UTF-8 text; save it as UTF-8", self.place()))?;
+        if !text.trim_end_matches(['\r', '\n']).contains('\r') {
+            return Ok(Some(text));
+        }
+        // Excel's "Macintosh" CSV ends its lines with a bare CR.
+        self.held.extend(text.trim_end_matches(['\r', '\n']).split('\r').map(|line| format!("{line}\n")));
+        Ok(self.held.pop_front())
     }
 
     pub fn next_filled(&mut self) -> Result<Option<String>> {

@@ -67,7 +67,11 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         (layout.start(&choose(&Meta::default())?, Meta::default()), Vec::new(), Some(first));
     while let Some(line) = next {
         let mut count = 0;
-        for cell in style.cells(&line).filter(|_| !line.trim_start().starts_with('#')) {
+        // A spreadsheet's #DIV/0! or #N/A is no comment.
+        let is_comment = line.trim_start().strip_prefix('#').is_some_and(|rest| {
+            !["DIV/", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"].iter().any(|fault| rest.starts_with(fault))
+        });
+        for cell in style.cells(&line).filter(|_| !is_comment) {
             if is_kept.get(count) == Some(&true) {
                 let number = style.number(cell).with_context(|| {
                     format!("line {}: {} is {cell:.40?}, not a number", lines.number(), names[count])

@@ -8,8 +8,8 @@ use crate::pile::{Log, Privileged};
 
 /// The open tongs' tips are this far to either side.
 const HALF_OPENING_M: f64 = 0.73;
-/// A tip this near to a log's axis lands on it.
-const TIP_ROOM_M: f64 = 0.15;
+/// From this far inside a layer, one tip still lands on the bed.
+const INSET_M: f64 = 0.35;
 /// No more logs than this between the tips is about one layer.
 const LAYER_LOGS: usize = 16;
 
@@ -32,15 +32,13 @@ impl Expert {
 
     pub(crate) fn choose(self, Privileged(logs): Privileged, yard: &Yard) -> Option<Grasp> {
         let along = |log: &Log| yard.squared(log.centre.as_dvec3()).y;
-        let count = |place: f64, reach: f64| logs.iter().filter(|log| (along(log) - place).abs() < reach).count();
-        let has_footing =
-            |log: &Log| [-1.0, 1.0].iter().any(|side| count(along(log) + side * HALF_OPENING_M, TIP_ROOM_M) == 0);
-        let load = |log: &Log| count(along(log), HALF_OPENING_M);
-
+        let load = |log: &Log| logs.iter().filter(|other| (along(other) - along(log)).abs() < HALF_OPENING_M).count();
         let mut best_first: Vec<&Log> = logs.iter().collect();
         best_first.sort_by(|a, b| b.centre.z.total_cmp(&a.centre.z));
-        if self == Self::Edge && best_first.first().is_some_and(|top| load(top) <= LAYER_LOGS && !has_footing(top)) {
-            best_first.sort_by_cached_key(|log| std::cmp::Reverse((has_footing(log), load(log))));
+        if self == Self::Edge && best_first.first().is_some_and(|top| load(top) <= LAYER_LOGS) {
+            // Always the end nearer the camera, which it sees best.
+            let place = logs.iter().map(along).fold(f64::INFINITY, f64::min) + INSET_M;
+            best_first.sort_by(|a, b| (along(a) - place).abs().total_cmp(&(along(b) - place).abs()));
         }
         best_first.into_iter().find_map(|log| {
             let surface = yard.squared(log.centre.as_dvec3()) + DVec3::Z * Depth::PAPER.log_radius;

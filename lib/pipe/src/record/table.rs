@@ -26,7 +26,6 @@ impl Table {
         let mut nearest = (columns.to_vec(), lines.place());
         for _ in 0..TITLE_LIMIT_LINES {
             let Some(line) = lines.next_filled()? else { break };
-            ensure!(!line.trim_end().contains('\r'), "{}: lines end in a bare CR; save with LF or CRLF", lines.place());
             for mut splitter in SEPARATORS.map(Splitter::new) {
                 let names = splitter.cells(line.clone())?;
                 let lacks = |column: &&str| !column.split('|').any(|one| names.iter().any(|name| same_name(name, one)));

@@ -19,6 +19,7 @@ fn every_usual_spelling_gives_the_same_values() {
     let utf16 = "\u{feff}name\tz\r\na\t-1.25\r\nb\t3\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let spellings = [
         "name,z\na,-1.25\nb,3",
+        "name,z\ra,-1.25\rb,3\r",
         "\u{feff}Name;Z\r\na;-1,25\r\n;\r\nb;3\r\n",
         "Yard trial, day 2\n\nname, z ,,\na, -1.25,,\n\nb,3,,\n",
         "name,z\n\"two\nlines\",-1.25\nname,z\n5\" log,3\n",
