@@ -13,9 +13,11 @@ use crate::table::{Column, Figure, Table};
 /// A column, and the values that an episode has for it: one, none, or when pooled one for each cycle.
 pub(crate) struct Measure<'a, T> {
     pub column: Column,
-    values: Box<dyn Fn(&T) -> Vec<(f64, f64)> + 'a>,
+    values: Box<dyn Fn(&T) -> Weighted + 'a>,
 }
 
+/// Values, each with its weight.
+type Weighted = Vec<(f64, f64)>;
 type Episodes<'a, T> = Vec<&'a (Identity, T)>;
 
 impl<'a, T> Measure<'a, T> {
@@ -28,8 +30,7 @@ impl<'a, T> Measure<'a, T> {
         Self::new(Column::plain(name, 1), move |episode| holds(episode).map(percent))
     }
 
-    /// Each value comes with its weight.
-    pub fn weighted(column: Column, values: impl Fn(&T) -> Vec<(f64, f64)> + 'a) -> Self {
+    pub fn weighted(column: Column, values: impl Fn(&T) -> Weighted + 'a) -> Self {
         Self { column, values: Box::new(values) }
     }
 

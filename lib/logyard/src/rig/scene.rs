@@ -84,3 +84,50 @@ impl Scene {
         seed::stream(self.trial.seed, "camera", &[self.trial.episode, self.trial.cycles().len() as u64])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use billhook_pipe::record::{Choice, Grasp};
+    use glam::{Quat, Vec3};
+
+    use super::*;
+
+    /// A cycle on a heap of ten equal logs, whose middle is at x = -4.364 and y = 2.
+    fn grasp_heap(position: [f64; 3], yaw: f64) -> Cycle {
+        let mut scene = Scene::new(&Site::testbed(), PileRecipe { logs: Some(10), profile: None }, 0, 0).unwrap();
+        let places =
+            (0..4).flat_map(|layer| (layer..4).map(move |at| (at as f32 - layer as f32 / 2.0 - 1.5, layer as f32)));
+        let log = |(at, layer): (f32, f32)| Log {
+            centre: Vec3::new(-4.364, 2.0 + 0.125 * at, -1.228 + 0.11 * layer),
+            rotation: Quat::IDENTITY,
+            radius: 0.055,
+            length: 2.4,
+        };
+        scene.logs = places.map(log).collect();
+        scene.grasp(&Target::new(Choice::Grasp(Grasp { position, yaw, z_raw: None, score: None }))).unwrap().unwrap()
+    }
+
+    #[test]
+    fn tongs_take_what_they_close_on_and_a_load_held_off_centre_tilts() {
+        let [square, off_centre, beside] =
+            [[-4.364, 2.0], [-3.864, 2.0], [-4.364, 3.5]].map(|[x, y]| grasp_heap([x, y, -1.2], 0.0));
+        assert_eq!([square.held, beside.held, beside.remaining], [Some(10), Some(0), Some(10)]);
+        assert!(square.alignment > Some(0.99) && square.stability > Some(0.97), "{square:?}");
+        assert!(off_centre.stability < Some(0.9), "{off_centre:?}");
+        assert_eq!(grasp_heap([-4.364, 2.0, -0.3], 0.0).held, Some(0));
+    }
+
+    #[test]
+    fn a_settled_pile_s_logs_rest_on_something_and_hardly_overlap() {
+        for episode in 0..5 {
+            let scene = Scene::new(&Site::testbed(), PileRecipe::default(), 0, episode).unwrap();
+            let bodies: Vec<_> = scene.logs.iter().map(Log::body).collect();
+            for (index, body) in bodies.iter().enumerate() {
+                let gaps =
+                    bodies.iter().enumerate().filter(|other| other.0 != index).map(|other| body.nearest(other.1).gap());
+                let least = gaps.fold(body.bottom() + 1.29, f32::min);
+                assert!((-0.015..0.015).contains(&least), "log {index} of pile {episode}: {least}");
+            }
+        }
+    }
+}

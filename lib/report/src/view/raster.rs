@@ -25,7 +25,7 @@ impl Raster {
         let depth = |pixel: Vec2| {
             let offset = (pixel - a.truncate()) / u.perp_dot(v);
             let (s, t) = (offset.perp_dot(v), u.perp_dot(offset));
-            (s >= 0.0 && t >= 0.0 && s + t <= 1.0).then(|| a.z + s * (b.z - a.z) + t * (c.z - a.z))
+            (s >= 0.0 && t >= 0.0 && s + t <= 1.0).then_some(a.z + s * (b.z - a.z) + t * (c.z - a.z))
         };
         self.fill(a.min(b).min(c).truncate(), a.max(b).max(c).truncate(), colour, depth);
     }
