@@ -54,7 +54,7 @@ impl LogTrials {
             summarise(if pooled { "Log trials, pooled" } else { "Log trials" }, &self.0, &measures, settings)?;
         let column = |name| table.columns.iter().position(|column| column.name == name).expect("it is a measure");
         let [clear, c95, cycles] = ["clear_pct", "c95", "cycles"].map(column);
-        table.columns.push(Column::count("uncounted"));
+        table.columns.push(Column::warning("uncounted"));
         for (row, group) in self.0.rows.iter().enumerate() {
             let steps = || group.iter().flat_map(|one| &one.steps);
             let (uncounted, figures) =

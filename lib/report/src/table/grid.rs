@@ -29,8 +29,13 @@ impl Table {
     }
 
     fn grid(&self, title: String, rows: Vec<(&Labels, &Vec<Figure>)>, intervals: bool) -> Grid {
-        let shown: Vec<usize> =
-            (0..self.columns.len()).filter(|&column| rows.iter().any(|row| row.1[column].value.is_some())).collect();
+        let shown: Vec<usize> = (0..self.columns.len())
+            .filter(|&column| {
+                rows.iter().any(|row| {
+                    row.1[column].value.is_some_and(|value| value != 0.0 || !self.columns[column].hides_zeros)
+                })
+            })
+            .collect();
         let names = self.by.iter().chain(shown.iter().map(|&column| &self.columns[column].name));
         let header = names.map(|name| label_text(&Some(name.clone()))).collect();
         let cells = |(labels, figures): &(&Labels, &Vec<Figure>)| {

@@ -26,6 +26,7 @@ pub(crate) struct Column {
     decimals: usize,
     has_spread: bool,
     has_interval: bool,
+    hides_zeros: bool,
 }
 
 impl Column {
@@ -33,8 +34,13 @@ impl Column {
         Self::exact(name, 0)
     }
 
+    /// A count that a printed table shows only if some row has any.
+    pub fn warning(name: &str) -> Self {
+        Self { hides_zeros: true, ..Self::count(name) }
+    }
+
     pub fn exact(name: &str, decimals: usize) -> Self {
-        Self { name: name.to_owned(), decimals, has_spread: false, has_interval: false }
+        Self { name: name.to_owned(), decimals, has_spread: false, has_interval: false, hides_zeros: false }
     }
 
     pub fn plain(name: &str, decimals: usize) -> Self {
