@@ -15,6 +15,7 @@ enum Subject {
     Planner {
         robot: PathBuf,
         problems: PathBuf,
+        limit_s: u64,
     },
     /// All inverse solutions for the pose of each row of joints, from a JSON array on standard input.
     Inverse,
@@ -24,7 +25,9 @@ fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
         Subject::Network => network::figures(),
-        Subject::Planner { robot, problems } => planner::figures(&robot, &problems)?,
+        Subject::Planner { robot, problems, limit_s } => {
+            planner::figures(&robot, &problems, std::time::Duration::from_secs(limit_s))?
+        }
         Subject::Inverse => planner::inverse()?,
     };
     println!("{figures}");

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use billhook_cloud::Shape;
@@ -14,7 +15,6 @@ use serde_json::{Value, json};
 use crate::{median, timed_ms};
 
 const SEEDS: u64 = 3;
-const ROUNDS: u32 = 200_000;
 
 #[derive(Deserialize)]
 struct Model {
@@ -46,7 +46,7 @@ struct Problem {
     obstacles: Vec<Shape>,
 }
 
-pub fn figures(robot: &Path, problems: &Path) -> Result<Value> {
+pub fn figures(robot: &Path, problems: &Path, limit: Duration) -> Result<Value> {
     let figure = figure(serde_json::from_slice(&std::fs::read(robot)?)?);
     let Problems { obstacles: common, problems } = serde_json::from_slice(&std::fs::read(problems)?)?;
     let mut runs = [Vec::new(), Vec::new()];
@@ -66,7 +66,12 @@ pub fn figures(robot: &Path, problems: &Path) -> Result<Value> {
                     goals
                         .iter()
                         .find_map(|&goal| search.add_goal(goal, []))
-                        .or_else(|| search.run(ROUNDS, rng))
+                        .or_else(|| {
+                            let start = Instant::now();
+                            std::iter::repeat(())
+                                .take_while(|()| start.elapsed() < limit)
+                                .find_map(|()| search.run(100, rng))
+                        })
                         .is_some()
                 })
             }));

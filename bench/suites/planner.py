@@ -18,7 +18,7 @@ def rows(scratch):
     robot = json.loads(model.read_text())
     data = trellis.problems(robot)
     (scratch / "trellis.json").write_text(json.dumps(data))
-    ours = library("planner", model, scratch / "trellis.json")
+    ours = library("planner", model, scratch / "trellis.json", 1)
     ends = [(one["start"], one["goals"]) for one in data["problems"]]
     scan, tree = (Scene(robot, data["obstacles"], tree=has_tree) for has_tree in (False, True))
     for peer, runs in [

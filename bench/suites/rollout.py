@@ -4,5 +4,5 @@ from timing import once, row
 
 
 def rows(_scratch):
-    cycles, ms, peak_mb = once("rollout", "logs", "--policy", "bc", "--episodes", 20, "--seed", 2000, "--threads", 2)
+    cycles, ms, peak_mb = once("rollout", "logs", "--policy", "bc", "--episodes", 40, "--seed", 2000, "--threads", 2)
     yield row("`rollout logs`, two threads", f"{1e3 * len(cycles.splitlines()) / ms:.1f} cycles/s", peak_mb=peak_mb)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use billhook_cloud::{
-    Axes, Bounds, Cloud, CloudReader, Crop, Frame, Method, ReadFlags, Sampling, Support, Tally, Transform, ply,
+    Axes, Bounds, Cloud, CloudReader, Crop, Frame, Method, ReadFlags, Support, Tally, Transform, ply,
 };
 use billhook_pipe::record::{Format, RecordWriter};
 use billhook_pipe::{Outcome, angle, not_negative, note, positive};
@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let path = args.output.output.as_deref();
     if args.info {
         let mut out = RecordWriter::new(args.output.open()?, args.format);
-        let survey = |crop| Crop { surveys: true, voxel: None, support: None, sampling: Sampling::random(1), ..crop };
+        let survey = |crop| Crop { surveys: true, ..crop };
         args.each_cloud(survey, |place, _, cloud, tally| out.write(&describe(place, &cloud, tally)))?;
         return out.into_inner().finish().map(|()| Outcome::Done);
     }

@@ -64,7 +64,7 @@ def test_calibration_files_move_the_flange_by_nothing_and_by_millimetres() -> No
 
 
 def test_every_valid_motion_bench_maker_problem_is_solved_and_proved() -> None:
-    [result] = records("billhook-bench", "planner", DATA / "planning/ur5-spheres.json", DATA / "planning/ur5.json")
+    [result] = records("billhook-bench", "planner", DATA / "planning/ur5-spheres.json", DATA / "planning/ur5.json", 60)
     assert result["proved"]["solved"] == result["proved"]["runs"] == 689 * result["seeds"]
 
 

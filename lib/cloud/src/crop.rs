@@ -23,7 +23,7 @@ pub struct Crop {
     pub voxel: Option<f64>,
     pub support: Option<Support>,
     pub sampling: Sampling,
-    /// Whether the tally counts and bounds all finite points, which takes a little longer.
+    /// Keep no point, but count and bound them all.
     pub surveys: bool,
 }
 
@@ -76,7 +76,7 @@ impl Crop {
             box_from_out: self.action_box.filter(|_| self.box_yaw != 0.0).map(|bounds| bounds.turn(-self.box_yaw)),
             keep: self.action_box.map_or(finite, |action_box| action_box.widened(self.margin)),
             voxels: self.voxel.map(Voxels::new),
-            sampler: Sampler::new(if samples_last { Sampling::random(0) } else { self.sampling }),
+            sampler: Sampler::new(if samples_last || self.surveys { Sampling::random(0) } else { self.sampling }),
             kept: Cloud { meta, double, fields: input.fields.clone(), ..Cloud::default() },
             tally: Tally { read: 0, finite: 0, inside: 0, bounds: Bounds::EMPTY },
         }
@@ -99,7 +99,7 @@ pub struct Cropper {
 #[derive(Clone, Copy, Debug)]
 pub struct Tally {
     pub read: u64,
-    /// In the box and not excluded.
+    /// In the box and not excluded. A random sample stops looking at most points, and then this is too low.
     pub inside: u64,
     /// The finite points and their bounds. Unless the crop surveys, both stop at the first point inside.
     pub finite: u64,
@@ -110,8 +110,12 @@ impl Cropper {
     pub fn push(&mut self, rows: &Rows) {
         let (out_from_in, box_from_out, keep, double) =
             (self.out_from_in, self.box_from_out, self.keep, self.kept.double);
+        let (first, mut next) = (self.tally.read, self.tally.read);
         self.tally.read += rows.points.len() as u64;
-        for (index, &point) in rows.points.iter().enumerate() {
+        while let Some(place) = self.sampler.next_worthwhile(next..self.tally.read) {
+            next = place + 1;
+            let index = (place - first) as usize;
+            let point = rows.points[index];
             let point = out_from_in.map_or(point, |out_from_in| out_from_in.transform_point3(point));
             // Rounded first, so that what is written is inside the box too.
             let point = if double { point } else { point.as_vec3().as_dvec3() };
@@ -121,7 +125,10 @@ impl Cropper {
             let in_box = box_from_out.map_or(point, |box_from_out| box_from_out.transform_point3(point));
             if keep.contains(in_box) && !self.crop.exclude.iter().any(|excluded| excluded.contains(point)) {
                 self.tally.inside += 1;
-                if self.voxels.as_mut().is_none_or(|voxels| voxels.admits(point)) && self.sampler.admits(point) {
+                if !self.crop.surveys
+                    && self.voxels.as_mut().is_none_or(|voxels| voxels.admits(point))
+                    && self.sampler.admits(place, point)
+                {
                     self.kept.push(point, rows, index);
                     self.sampler.make_room(&mut self.kept);
                 }

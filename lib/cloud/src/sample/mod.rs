@@ -46,12 +46,21 @@ impl Sampler {
         }
     }
 
+    /// The first of `places` in the stream whose point is worth a look. In a large cloud, few are.
+    #[inline]
+    pub fn next_worthwhile(&self, mut places: std::ops::Range<u64>) -> Option<u64> {
+        match self {
+            Self::Random(lottery) => places.find(|&place| !lottery.has_lost(place)),
+            _ => places.next(),
+        }
+    }
+
     /// Whether the next point is a candidate. If so, the caller adds it to the cloud and calls `make_room`.
     #[inline]
-    pub fn admits(&mut self, point: DVec3) -> bool {
+    pub fn admits(&mut self, place: u64, point: DVec3) -> bool {
         match self {
             Self::All => true,
-            Self::Random(lottery) => lottery.admits(),
+            Self::Random(lottery) => lottery.admits(place),
             Self::Farthest(grid, _) => grid.admits(point),
         }
     }

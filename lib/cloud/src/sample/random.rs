@@ -7,7 +7,6 @@ use crate::Cloud;
 pub(crate) struct Lottery {
     winners: usize,
     seed: u64,
-    seen: u64,
     /// No higher ticket can win any more.
     highest_winning: u64,
     /// One for each candidate. They never tie, since the hash is one-to-one.
@@ -16,17 +15,19 @@ pub(crate) struct Lottery {
 
 impl Lottery {
     pub fn new(winners: usize, seed: u64) -> Self {
-        Self { winners, seed, seen: 0, highest_winning: u64::MAX, tickets: Vec::new() }
+        Self { winners, seed, highest_winning: u64::MAX, tickets: Vec::new() }
+    }
+
+    /// Whether the point at this place in the stream can't win, wherever it lies.
+    #[inline]
+    pub fn has_lost(&self, place: u64) -> bool {
+        hash(self.seed, place) > self.highest_winning
     }
 
     #[inline]
-    pub fn admits(&mut self) -> bool {
-        let ticket = hash(self.seed, self.seen);
-        self.seen += 1;
-        let admitted = ticket <= self.highest_winning;
-        if admitted {
-            self.tickets.push(ticket);
-        }
+    pub fn admits(&mut self, place: u64) -> bool {
+        let admitted = !self.has_lost(place);
+        self.tickets.extend(admitted.then(|| hash(self.seed, place)));
         admitted
     }
 
