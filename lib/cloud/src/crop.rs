@@ -108,14 +108,19 @@ pub struct Tally {
 
 impl Cropper {
     pub fn push(&mut self, rows: &Rows) {
+        self.push_lazily(rows, rows.points.len(), |index| rows.points[index]);
+    }
+
+    /// The same for `count` rows whose positions are worked out only if they are looked at.
+    pub(crate) fn push_lazily(&mut self, rows: &Rows, count: usize, position: impl Fn(usize) -> DVec3) {
         let (out_from_in, box_from_out, keep, double) =
             (self.out_from_in, self.box_from_out, self.keep, self.kept.double);
         let (first, mut next) = (self.tally.read, self.tally.read);
-        self.tally.read += rows.points.len() as u64;
+        self.tally.read += count as u64;
         while let Some(place) = self.sampler.next_worthwhile(next..self.tally.read) {
             next = place + 1;
             let index = (place - first) as usize;
-            let point = rows.points[index];
+            let point = position(index);
             let point = out_from_in.map_or(point, |out_from_in| out_from_in.transform_point3(point));
             // Rounded first, so that what is written is inside the box too.
             let point = if double { point } else { point.as_vec3().as_dvec3() };

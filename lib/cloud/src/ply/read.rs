@@ -67,7 +67,7 @@ impl Reader {
             let polygons = reader.batches(&header, Some(Vec::new()), |element, bytes| {
                 let rows = || bytes.chunks_exact(element.stride().max(1));
                 if element.name == "vertex" {
-                    layout.positions(bytes, &mut mesh.vertices);
+                    mesh.vertices.extend(rows().map(|row| layout.position(row)));
                     if let [Some(red), Some(green), Some(blue)] =
                         ["red", "green", "blue"].map(|name| element.locate(name))
                     {

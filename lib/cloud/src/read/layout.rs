@@ -8,7 +8,6 @@ use glam::{DVec3, Vec3};
 use crate::{Cloud, Crop, Cropper, Field, Meta, Rows, Scalar};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
-const BATCH_ROWS: usize = 4096;
 
 pub(crate) struct Layout {
     axes: [(usize, Scalar); 3],
@@ -64,26 +63,21 @@ impl Layout {
         crop.start(&Cloud { meta, double, fields: self.fields.clone(), ..Cloud::default() })
     }
 
-    pub fn push(&self, rows: &[u8], cropper: &mut Cropper) {
-        let mut points = Vec::new();
-        for bytes in rows.chunks(BATCH_ROWS * self.stride) {
-            points.clear();
-            self.positions(bytes, &mut points);
-            cropper.push(&Rows { points: &points, bytes, stride: self.stride, spans: self.spans.clone() });
+    pub fn push(&self, bytes: &[u8], cropper: &mut Cropper) {
+        let (stride, count) = (self.stride, bytes.len() / self.stride);
+        let rows = Rows { points: &[], bytes, stride, spans: self.spans.clone() };
+        if self.axes == [0, 4, 8].map(|offset| (offset, Scalar::F32)) {
+            // What nearly every camera writes, without a choice of type for each value.
+            cropper.push_lazily(&rows, count, |index| {
+                let floats: &[[u8; 4]] = bytes[index * stride..][..12].as_chunks().0;
+                Vec3::from([0, 1, 2].map(|axis| f32::from_le_bytes(floats[axis]))).as_dvec3()
+            });
+        } else {
+            cropper.push_lazily(&rows, count, |index| self.position(&bytes[index * stride..]));
         }
     }
 
-    /// Adds each row's position to `points`.
-    pub fn positions(&self, rows: &[u8], points: &mut Vec<DVec3>) {
-        let rows = rows.chunks_exact(self.stride);
-        if self.axes == [0, 4, 8].map(|offset| (offset, Scalar::F32)) {
-            // What nearly every camera writes, without a choice of type for each value.
-            let float = |row: &[u8], at: usize| f32::from_le_bytes([row[at], row[at + 1], row[at + 2], row[at + 3]]);
-            points.extend(
-                rows.map(|row| &row[..12]).map(|row| Vec3::new(float(row, 0), float(row, 4), float(row, 8)).as_dvec3()),
-            );
-        } else {
-            points.extend(rows.map(|row| DVec3::from(self.axes.map(|(offset, scalar)| scalar.read(&row[offset..])))));
-        }
+    pub fn position(&self, row: &[u8]) -> DVec3 {
+        DVec3::from(self.axes.map(|(offset, scalar)| scalar.read(&row[offset..])))
     }
 }

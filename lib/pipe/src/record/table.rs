@@ -23,7 +23,7 @@ pub(super) struct Table {
 impl Table {
     /// Reads up to the first line that names all of `columns`.
     pub fn find(lines: &mut Lines, columns: &[&str]) -> Result<Self> {
-        let mut nearest = (columns.to_vec(), lines.place());
+        let mut nearest = (usize::MAX, String::new());
         for _ in 0..TITLE_LIMIT_LINES {
             let Some(line) = lines.next_filled()? else { break };
             for mut splitter in SEPARATORS.map(Splitter::new) {
@@ -32,16 +32,15 @@ impl Table {
                 let missing: Vec<_> = columns.iter().copied().filter(lacks).collect();
                 if missing.is_empty() {
                     return Self::new(splitter, names, lines);
-                } else if missing.len() < nearest.0.len() {
-                    nearest = (missing, lines.place());
+                } else if missing.len() < nearest.0 {
+                    nearest = (
+                        missing.len(),
+                        format!("{}: has no column {}", lines.place(), missing.join(", ").replace('|', " or ")),
+                    );
                 }
             }
         }
-        bail!(
-            "{}: has no column {}; expected JSON Lines, or CSV with a header",
-            nearest.1,
-            nearest.0.join(", ").replace('|', " or ")
-        )
+        bail!("{}; expected JSON Lines, or CSV with a header", nearest.1)
     }
 
     fn new(splitter: Splitter, names: Vec<String>, lines: &Lines) -> Result<Self> {
