@@ -24,7 +24,18 @@ type Solid = (Placement, SharedShape);
 
 fn gap((a_place, a): &Solid, (b_place, b): &Solid) -> f32 {
     let is_near = a.compute_aabb(a_place).loosened(NEAR_M).intersects(&b.compute_aabb(b_place));
-    if is_near { query::distance(a_place, &**a, b_place, &**b).unwrap().distance } else { NEAR_M }
+    let gap = if is_near { query::distance(a_place, &**a, b_place, &**b).unwrap().distance } else { NEAR_M };
+    let Some(capsule) = b.as_capsule().filter(|_| gap < NEAR_M) else { return gap };
+    // parry's distance between shapes sometimes gives 0 for a capsule that is millimetres clear. Its distance to a
+    // point is in closed form, and convex along the capsule's axis.
+    let at = |share: f32| {
+        a.distance_to_point(a_place, *b_place * capsule.segment.a.lerp(capsule.segment.b, share), true) - capsule.radius
+    };
+    let [low, _] = (0..40).fold([0.0, 1.0], |[low, high], _| {
+        let [left, right] = [(2.0 * low + high) / 3.0, (low + 2.0 * high) / 3.0];
+        if at(left) < at(right) { [low, right] } else { [left, high] }
+    });
+    at(low)
 }
 
 /// The least gap between the robot's true parts and the tree, the cart or each other.
