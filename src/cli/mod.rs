@@ -14,6 +14,7 @@ pub mod trial_report;
 pub mod ur5_reach;
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use billhook_cloud::ply::Encoding;
@@ -47,12 +48,17 @@ struct SiteFlag {
     /// The installation's site file, or `testbed` for the built-in simulated one
     #[arg(long, value_name = "FILE", env = "BILLHOOK_SITE", hide_env_values = true, global = true)]
     site: Option<std::ffi::OsString>,
+    #[arg(skip)]
+    loaded: OnceLock<SiteFile>,
 }
 
 impl SiteFlag {
     /// An empty name, as from `BILLHOOK_SITE= tool`, names no site.
     fn file(&self) -> Result<Option<SiteFile>> {
-        self.site.as_ref().filter(|name| !name.is_empty()).map(|name| SiteFile::load(name.as_ref())).transpose()
+        if let (Some(name), None) = (self.site.as_ref().filter(|name| !name.is_empty()), self.loaded.get()) {
+            let _ = self.loaded.set(SiteFile::load(name.as_ref())?);
+        }
+        Ok(self.loaded.get().cloned())
     }
 
     fn named(&self) -> Result<Option<Site>> {

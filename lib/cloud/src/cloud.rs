@@ -72,9 +72,8 @@ pub struct Cloud {
     pub(crate) values: Vec<u8>,
 }
 
-/// Some points of a cloud, whose other fields stay where they were read until they are wanted.
-pub struct Rows<'a> {
-    pub points: &'a [DVec3],
+/// Some points' other fields, which stay where they were read until they are wanted.
+pub(crate) struct Rows<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) stride: usize,
     /// The parts of a row that hold the other fields.
@@ -107,9 +106,9 @@ impl Cloud {
         self.points.is_empty()
     }
 
-    pub fn rows(&self) -> Rows<'_> {
+    pub(crate) fn rows(&self) -> Rows<'_> {
         let stride = self.stride();
-        Rows { points: &self.points, bytes: &self.values, stride, spans: std::iter::once(0..stride).collect() }
+        Rows { bytes: &self.values, stride, spans: std::iter::once(0..stride).collect() }
     }
 
     /// Each point's value of the field called `name`.

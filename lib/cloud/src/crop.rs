@@ -2,9 +2,10 @@
 
 use glam::{DAffine3, DMat3, DVec3};
 
+use crate::cloud::Rows;
 use crate::filter::Voxels;
 use crate::sample::Sampler;
-use crate::{Axes, Bounds, Cloud, Frame, Rows, Sampling, Support};
+use crate::{Axes, Bounds, Cloud, Frame, Sampling, Support};
 
 /// Past this distance from the origin a float is coarser than 0.1 mm.
 const FLOAT_RANGE_M: f64 = 1000.0;
@@ -50,7 +51,7 @@ impl Default for Crop {
 impl Crop {
     pub fn apply(&self, cloud: &Cloud) -> Cloud {
         let mut cropper = self.start(cloud);
-        cropper.push(&cloud.rows());
+        cropper.push(cloud);
         cropper.finish().0
     }
 
@@ -107,8 +108,8 @@ pub struct Tally {
 }
 
 impl Cropper {
-    pub fn push(&mut self, rows: &Rows) {
-        self.push_lazily(rows, rows.points.len(), |index| rows.points[index]);
+    pub fn push(&mut self, part: &Cloud) {
+        self.push_lazily(&part.rows(), part.len(), |index| part.points[index]);
     }
 
     /// The same for `count` rows whose positions are worked out only if they are looked at.
@@ -239,7 +240,7 @@ mod tests {
         let cloud = Cloud::new(Meta::default(), [dvec3(-20.0, 5.0, 4000.0), DVec3::INFINITY, dvec3(30.0, 6.0, 7000.0)]);
         let crop = Crop { action_box: unit_box(), ..Crop::default() };
         let mut cropper = crop.start(&cloud);
-        cropper.push(&cloud.rows());
+        cropper.push(&cloud);
         let message = cropper.finish().1.explain_empty(&crop);
         assert!(message.contains("x -20.000 to 30.000, y 5.000 to 6.000, z 4000.000 to 7000.000"), "{message}");
         assert!(message.contains("--scale 0.001"), "{message}");

@@ -19,7 +19,7 @@ mod transform;
 
 pub use bounds::Bounds;
 pub use camera::{Pinhole, with_range_noise};
-pub use cloud::{Axes, Cloud, Frame, Meta, Rows};
+pub use cloud::{Axes, Cloud, Frame, Meta};
 pub use crop::{Crop, Cropper, Tally};
 pub use field::{Field, Scalar};
 pub use filter::Support;

@@ -31,8 +31,7 @@ impl Unprojection {
             size.iter().all(|&side| side <= SIDE_LIMIT),
             "is {size:?} pixels, over the limit of {SIDE_LIMIT} a side"
         );
-        let given = flags.intrinsics.as_deref().map(Intrinsics::read).transpose()?;
-        let intrinsics = given.or(own.cloned()).or(flags.site_pinhole.map(Intrinsics::of));
+        let intrinsics = flags.given_intrinsics()?.or(own).cloned().or(flags.site_pinhole.map(Intrinsics::of));
         let rays = intrinsics
             .context("a depth image needs its camera's intrinsics; give --intrinsics FILE or a --site")?
             .rays(size[0], size[1], flags.lens)?;
@@ -45,7 +44,7 @@ impl Unprojection {
         self.row.points.clear();
         let depths = depths.map(|depth| if depth > 0.0 { depth } else { f64::NAN }).enumerate();
         self.row.points.extend(depths.map(|(column, depth)| self.rays.at(column, row) * depth));
-        self.cropper.push(&self.row.rows());
+        self.cropper.push(&self.row);
     }
 
     pub fn finish(self) -> (Cloud, Tally) {

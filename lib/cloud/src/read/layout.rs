@@ -5,7 +5,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use glam::{DVec3, Vec3};
 
-use crate::{Cloud, Crop, Cropper, Field, Meta, Rows, Scalar};
+use crate::cloud::Rows;
+use crate::{Cloud, Crop, Cropper, Field, Meta, Scalar};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -65,7 +66,7 @@ impl Layout {
 
     pub fn push(&self, bytes: &[u8], cropper: &mut Cropper) {
         let (stride, count) = (self.stride, bytes.len() / self.stride);
-        let rows = Rows { points: &[], bytes, stride, spans: self.spans.clone() };
+        let rows = Rows { bytes, stride, spans: self.spans.clone() };
         if self.axes == [0, 4, 8].map(|offset| (offset, Scalar::F32)) {
             // What nearly every camera writes, without a choice of type for each value.
             cropper.push_lazily(&rows, count, |index| {

@@ -8,6 +8,7 @@ mod pcd;
 mod xyz;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use billhook_pipe::Input;
@@ -33,6 +34,18 @@ pub struct ReadFlags {
     pub lens: Option<Lens>,
     #[arg(skip)]
     pub site_pinhole: Option<Pinhole>,
+    /// What `intrinsics` names, once an image has needed it. Copies of the flags share it.
+    #[arg(skip)]
+    pub loaded: Arc<OnceLock<Intrinsics>>,
+}
+
+impl ReadFlags {
+    fn given_intrinsics(&self) -> Result<Option<&Intrinsics>> {
+        if let (Some(path), None) = (&self.intrinsics, self.loaded.get()) {
+            let _ = self.loaded.set(Intrinsics::read(path)?);
+        }
+        Ok(self.loaded.get())
+    }
 }
 
 enum Format {

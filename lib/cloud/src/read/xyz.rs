@@ -71,7 +71,8 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         let is_comment = line.trim_start().strip_prefix('#').is_some_and(|rest| {
             !["DIV/", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"].iter().any(|fault| rest.starts_with(fault))
         });
-        for cell in style.cells(&line).filter(|_| !is_comment) {
+        let is_point = !is_comment && !style.cells(&line).eq([""]);
+        for cell in style.cells(&line).filter(|_| is_point) {
             if is_kept.get(count) == Some(&true) {
                 let number = style.number(cell).with_context(|| {
                     format!("line {}: {} is {cell:.40?}, not a number", lines.number(), names[count])
@@ -80,12 +81,8 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
             }
             count += 1;
         }
-        let is_blank = count == 1 && style.cells(&line).all(str::is_empty);
-        if is_blank {
-            rows.truncate(rows.len() - 8 * usize::from(is_kept[0]));
-        }
         ensure!(
-            is_blank || count == 0 || count == names.len(),
+            count == 0 || count == names.len(),
             "line {}: has {count} values, where the first point has {}; is the file cut short?",
             lines.number(),
             names.len()
