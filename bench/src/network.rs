@@ -1,7 +1,7 @@
 //! The scoring network, on the peers' terms: random weights and points, all in the box, and a squared error.
 
 use billhook_learn::{AdamW, Matrix};
-use billhook_logyard::policy::{Network, Pass, Points, Tuned};
+use billhook_logyard::policy::{Design, Network, Pass, Points, Tuned};
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -16,14 +16,17 @@ pub fn figures() -> Value {
         let positions = Matrix::from_shape_simple_fn((POINTS, 3), || rng.random_range(-1.7..1.7));
         Points { positions, in_box: POINTS, sources: Vec::new() }
     };
-    let (clouds, mut network, mut pass) = ((0..BATCH).map(cloud).collect::<Vec<_>>(), Network::new(0), Pass::default());
+    let (clouds, mut network, mut pass) =
+        ((0..BATCH).map(cloud).collect::<Vec<_>>(), Network::new(Design::default(), 0), Pass::default());
     let mut optimiser = AdamW::new(&network.parameters(), 1e-2, 1.0);
     let mut step = || {
         // Half the sum of squares, whose gradient is the outputs themselves.
-        network.learn(&clouds, &mut pass, None, |_, outputs| outputs.iter().map(|&y| f64::from(y * y) / 2.0).sum());
-        optimiser.step(network.parameters(), 1e-4);
+        network.learn(&Vec::from_iter(&clouds), &mut pass, None, |_, outputs| {
+            outputs.iter().map(|&y| f64::from(y * y) / 2.0).sum()
+        });
+        optimiser.step(network.parameters(), 1e-4).expect("the loss is finite");
     };
     let training_ms = median((0..11).map(|_| timed_ms(&mut step).0)) / BATCH as f64;
-    let tuned = Tuned::new(network);
+    let tuned = Tuned::new(&network);
     json!({"training_ms": training_ms, "inference_ms": median((0..61).map(|_| timed_ms(|| tuned.outputs(&clouds[0])).0))})
 }

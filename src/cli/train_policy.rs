@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use billhook_logyard::train::{Cloning, Demonstration};
+use billhook_logyard::train::{Cloning, Demonstration, Reinforcement, Start};
 use billhook_pipe::record::{Format, RecordWriter};
-use billhook_pipe::{Outcome, Output, Threads};
+use billhook_pipe::{Outcome, Output, Threads, usage};
 
-use super::STATUSES;
+use super::{STATUSES, SiteFlag};
 
 /// Train a policy, and write it as an ONNX model
 ///
@@ -27,9 +27,25 @@ enum Job {
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
-enum Method {
-    /// Behaviour cloning
+enum LogMethod {
+    /// Behaviour cloning, from demonstrations
     Bc,
+    /// Reinforcement learning in the simulator: fine-tuning with --init, else from scratch
+    Ppo,
+}
+
+#[derive(clap::Args, Debug)]
+struct Common {
+    /// The model to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    #[command(flatten)]
+    site: SiteFlag,
+    #[command(flatten)]
+    threads: Threads,
+    /// The curve's format
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 #[derive(clap::Args, Debug)]
@@ -39,25 +55,49 @@ struct Logs {
     files: Vec<PathBuf>,
     /// How to learn
     #[arg(long)]
-    method: Method,
-    /// The model to write
-    #[arg(short, long, value_name = "MODEL")]
-    output: PathBuf,
+    method: LogMethod,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    start: Start,
     #[command(flatten)]
     cloning: Cloning,
     #[command(flatten)]
-    threads: Threads,
-    /// The curve's format
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    reinforcement: Reinforcement,
 }
 
-pub fn run(Args { job: Job::Logs(args) }: Args) -> Result<Outcome> {
-    args.threads.start()?;
-    let mut curve = RecordWriter::new(Output::open(None)?, args.format);
-    let demonstrations = Demonstration::read_all(&args.files)?;
-    match args.method {
-        Method::Bc => args.cloning.train(&demonstrations, &args.output, |epoch| curve.write(epoch))?,
+impl Common {
+    fn begin(&self) -> Result<RecordWriter<Output>> {
+        self.threads.start()?;
+        Ok(RecordWriter::new(Output::open(None)?, self.format))
     }
-    Ok(Outcome::Done)
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    match args.job {
+        Job::Logs(logs) => run_logs(logs),
+    }
+    .map(|()| Outcome::Done)
+}
+
+fn run_logs(Logs { files, method, common, start, cloning, reinforcement }: Logs) -> Result<()> {
+    let mut curve = common.begin()?;
+    match method {
+        LogMethod::Bc if reinforcement != defaults() => Err(usage("a flag for --method ppo was given; see --help")),
+        LogMethod::Ppo if cloning != defaults() || !files.is_empty() => Err(usage(
+            "demonstrations, --epochs, --patience and --batch are for --method bc; ppo takes --init and --cycles",
+        )),
+        LogMethod::Bc => {
+            cloning.train(&start, &Demonstration::read_all(&files)?, &common.output, |one| curve.write(one))
+        }
+        LogMethod::Ppo => {
+            reinforcement.train(&start, &common.site.or_testbed()?, &common.output, |one| curve.write(one))
+        }
+    }
+}
+
+/// A group of flags of which none was given.
+fn defaults<T: clap::Args>() -> T {
+    let command = T::augment_args(clap::Command::new("").arg(clap::Arg::new("init").long("init")));
+    T::from_arg_matches(&command.get_matches_from([""])).expect("each has a default")
 }

@@ -1,5 +1,6 @@
 //! AdamW with gradient-norm clipping, and a schedule for its rate.
 
+use anyhow::{Result, ensure};
 use ndarray::Zip;
 
 use crate::{Matrix, Parameter};
@@ -25,10 +26,12 @@ impl AdamW {
         Self { weight_decay, clip_norm, steps: 0, moments }
     }
 
-    /// Moves the parameters against their gradients, and zeroes those.
-    pub fn step(&mut self, parameters: Vec<&mut Parameter>, rate: f32) {
+    /// Moves the parameters against their gradients, and zeroes those. A gradient that is not finite moves nothing.
+    pub fn step(&mut self, parameters: Vec<&mut Parameter>, rate: f32) -> Result<()> {
         let squares = parameters.iter().flat_map(|parameter| &parameter.gradient).map(|&g| f64::from(g).powi(2));
-        let clip = (self.clip_norm / squares.sum::<f64>().sqrt() as f32).min(1.0);
+        let norm = squares.sum::<f64>().sqrt() as f32;
+        ensure!(norm.is_finite(), "the loss is not finite; try a lower --rate");
+        let clip = (self.clip_norm / norm).min(1.0);
         self.steps += 1;
         let [unbias_mean, unbias_square] = BETAS.map(|beta| (1.0 - beta.powf(self.steps as f32)).recip());
         for (parameter, [means, squares]) in parameters.into_iter().zip(&mut self.moments) {
@@ -41,6 +44,7 @@ impl AdamW {
                 *value -= rate * (direction + self.weight_decay * *value);
             });
         }
+        Ok(())
     }
 }
 
@@ -62,11 +66,11 @@ mod tests {
         let mut optimiser = AdamW::new(&[&mut parameter], 0.5, 1.0);
         // Clipped to (0.6, -0.8). A first step moves each value by the rate, after the decay.
         parameter.gradient = array![[3.0, -4.0]];
-        optimiser.step(vec![&mut parameter], 0.1);
+        optimiser.step(vec![&mut parameter], 0.1).unwrap();
         assert!((&parameter.value - array![[0.85, 0.1]]).iter().all(|error| error.abs() < 1e-5));
 
         // With no gradient, the direction is (0.09 / 0.19) / √(0.000999 / 0.001999) = 0.67006.
-        optimiser.step(vec![&mut parameter], 0.1);
+        optimiser.step(vec![&mut parameter], 0.1).unwrap();
         assert!((parameter.value[[0, 0]] - (0.85 * 0.95 - 0.067_006)).abs() < 1e-5);
     }
 

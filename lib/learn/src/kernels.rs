@@ -1,9 +1,8 @@
 //! All arithmetic on whole matrices. Vector instructions are chosen at run time.
-//!
-//! The element-wise loops are plain Rust, compiled once per instruction set. They must be inlined into `pulp`'s
-//! entry point: otherwise `mul_add` becomes a library call, and training takes twice as long.
 
 use ndarray::{Array2, ArrayView2};
+
+use crate::vectorised;
 
 /// Row-major, with a row per sample.
 pub type Matrix = Array2<f32>;
@@ -43,54 +42,43 @@ fn multiply(a: ArrayView2<f32>, b: ArrayView2<f32>, out: &mut Matrix, add: bool)
     };
 }
 
-/// Defines a function whose body is compiled for each instruction set.
-macro_rules! vectorised {
-    (@result) => { () };
-    (@result $result:ty) => { $result };
-    ($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block) => {
-        $(#[$doc])*
-        $visibility fn $name($($argument: $type),*) $(-> $result)? {
-            // Arguments, unlike captures, tell the compiler that the slices don't overlap.
-            #[inline(always)]
-            fn body($($argument: $type),*) $(-> $result)? $body
-            // Not a closure, whose call the compiler may leave out of line whatever its attributes say.
-            struct Call<T>(T);
-            impl pulp::WithSimd for Call<($($type,)*)> {
-                type Output = vectorised!(@result $($result)?);
-                #[inline(always)]
-                fn with_simd<S: pulp::Simd>(self, _: S) -> Self::Output {
-                    let ($($argument,)*) = self.0;
-                    body($($argument),*)
-                }
-            }
-            pulp::Arch::new().dispatch(Call(($($argument,)*)))
-        }
-    };
-}
-
 #[inline(always)]
-fn rows(matrix: &Matrix) -> std::slice::ChunksExact<'_, f32> {
+pub(crate) fn rows(matrix: &Matrix) -> std::slice::ChunksExact<'_, f32> {
     matrix.as_slice().expect("it is row-major").chunks_exact(matrix.ncols())
 }
 
 #[inline(always)]
-fn rows_mut(matrix: &mut Matrix) -> std::slice::ChunksExactMut<'_, f32> {
+pub(crate) fn rows_mut(matrix: &mut Matrix) -> std::slice::ChunksExactMut<'_, f32> {
     let width = matrix.ncols();
     matrix.as_slice_mut().expect("it is row-major").chunks_exact_mut(width)
 }
 
-/// Within 3e-7 of the exact value.
+/// `exp(x) + term`, for `x` within ±30. The exponential is within 3e-7 of its size.
 #[inline(always)]
-fn elu(x: f32) -> f32 {
+fn exp_plus(x: f32, term: f32) -> f32 {
     // Adding this leaves the nearest whole number, with an exponent's bias, in the low bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    let negative = if x < -30.0 { -30.0 } else { x };
-    let rounded = negative.mul_add(std::f32::consts::LOG2_E, ROUNDER);
-    let rest = (rounded - ROUNDER).mul_add(-std::f32::consts::LN_2, negative);
+    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    let rest = (rounded - ROUNDER).mul_add(-std::f32::consts::LN_2, x);
     let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     let exp_rest = series.into_iter().fold(1.0 / 720.0, |sum: f32, term| sum.mul_add(rest, term));
-    let below = exp_rest.mul_add(f32::from_bits(rounded.to_bits() << 23), -1.0);
+    exp_rest.mul_add(f32::from_bits(rounded.to_bits() << 23), term)
+}
+
+#[inline(always)]
+fn elu(x: f32) -> f32 {
+    let below = exp_plus(if x < -30.0 { -30.0 } else { x }, -1.0);
     if x > 0.0 { x } else { below }
+}
+
+#[inline(always)]
+pub(crate) fn sigmoid(x: f32) -> f32 {
+    exp_plus(-x.clamp(-30.0, 30.0), 1.0).recip()
+}
+
+#[inline(always)]
+pub(crate) fn tanh(x: f32) -> f32 {
+    sigmoid(2.0 * x).mul_add(2.0, -1.0)
 }
 
 /// ELU's slope, from its output.
@@ -124,7 +112,7 @@ vectorised! {
 
 vectorised! {
     /// Takes `gradient` back through the ELU that gave `y`.
-    pub(crate) fn elu_backward(gradient: &mut Matrix, y: &Matrix) {
+    pub fn elu_backward(gradient: &mut Matrix, y: &Matrix) {
         for (gradient, y) in rows_mut(gradient).zip(rows(y)) {
             for (gradient, y) in gradient.iter_mut().zip(y) {
                 *gradient *= elu_slope(*y);

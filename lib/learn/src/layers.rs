@@ -67,24 +67,17 @@ impl Linear {
         kernels::bias_elu(y, bias);
     }
 
-    /// Takes `dy` back to `dx`. Returns the gradients of the weight and the bias, for `accumulate`.
-    pub fn backward(&self, x: &Matrix, dy: &Matrix, dx: &mut Matrix) -> [Matrix; 2] {
-        product(dy.view(), self.weight.value.t(), dx);
-        let mut weight = Matrix::default((0, 0));
-        product(x.t(), dy.view(), &mut weight);
-        [weight, row(&column_sums(dy)).to_owned()]
+    /// Adds to the gradients, and takes `dy` back to `dx` if that is wanted.
+    pub fn learn(&mut self, x: ArrayView2<f32>, dy: &Matrix, dx: Option<&mut Matrix>) {
+        product_add(x.t(), dy.view(), &mut self.weight.gradient);
+        self.bias.gradient += &row(&column_sums(dy));
+        if let Some(dx) = dx {
+            product(dy.view(), self.weight.value.t(), dx);
+        }
     }
 
-    /// The same where `x` is an ELU's output, and `dx` is wanted before that ELU.
-    pub fn backward_through_elu(&self, x: &Matrix, dy: &Matrix, dx: &mut Matrix) -> [Matrix; 2] {
-        let gradients = self.backward(x, dy, dx);
-        kernels::elu_backward(dx, x);
-        gradients
-    }
-
-    pub fn accumulate(&mut self, [weight, bias]: &[Matrix; 2]) {
-        self.weight.gradient += weight;
-        self.bias.gradient += bias;
+    pub fn parameters(&mut self) -> [&mut Parameter; 2] {
+        [&mut self.weight, &mut self.bias]
     }
 }
 
@@ -105,6 +98,8 @@ pub struct BlockPass {
     pub outputs: Vec<Matrix>,
     /// The caller sets these to the gradients of `outputs`. The backward pass uses them up.
     pub gradients: Vec<Matrix>,
+    /// Whether the running statistics are used and left alone, so that no row depends on its batch.
+    pub is_fixed: bool,
     linear: Vec<Matrix>,
     mean: Vec<f32>,
     inverse_deviation: Vec<f32>,
@@ -146,8 +141,11 @@ impl Block {
         let count = count_rows(inputs);
         let [offsets, squares] = totals(&moments).map(|sums| sums.iter().map(|sum| sum / count).collect::<Vec<_>>());
         pass.mean = offsets.iter().zip(centre).map(|(offset, centre)| *offset as f32 + centre).collect();
-        let variance: Vec<f32> =
+        let mut variance: Vec<f32> =
             squares.iter().zip(&offsets).map(|(square, offset)| (square - offset * offset).max(0.0) as f32).collect();
+        if pass.is_fixed {
+            (pass.mean, variance) = (centre.to_vec(), self.variance.iter().copied().collect());
+        }
         pass.inverse_deviation = variance.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect();
 
         let gain = self.gain(pass);
@@ -157,6 +155,9 @@ impl Block {
             .zip(&mut pass.outputs)
             .for_each(|(linear, y)| kernels::scale_shift_elu(linear, &gain, &bias, y));
 
+        if pass.is_fixed {
+            return;
+        }
         let unbiased = (count / (count - 1.0).max(1.0)) as f32;
         self.mean = &self.mean * (1.0 - NORM_MOMENTUM) + &row(&pass.mean) * NORM_MOMENTUM;
         self.variance = &self.variance * (1.0 - NORM_MOMENTUM) + &row(&variance) * (NORM_MOMENTUM * unbiased);
@@ -172,7 +173,7 @@ impl Block {
         self.scale.gradient += &(&row(&products) * &row(&pass.inverse_deviation));
 
         // Through the norm, whose mean and variance depend on every row too.
-        let (gain, count) = (self.gain(pass), count_rows(inputs) as f32);
+        let (gain, count) = (self.gain(pass), if pass.is_fixed { f32::INFINITY } else { count_rows(inputs) as f32 });
         let slope: Vec<f32> =
             (0..gain.len()).map(|i| -gain[i] * pass.inverse_deviation[i].powi(2) * products[i] / count).collect();
         let offset: Vec<f32> = (0..gain.len()).map(|i| -gain[i] * sums[i] / count - slope[i] * pass.mean[i]).collect();

@@ -1,15 +1,26 @@
-//! Layers with hand-written gradients, an optimiser, and ONNX in and out.
+//! Layers with hand-written gradients, an optimiser, PPO, and ONNX in and out.
 //!
 //! A batch is a slice of matrices with a row per sample. They are worked on in parallel and summed in order,
 //! so no result depends on the number of threads.
 
 mod adamw;
+mod check;
+mod checkpoint;
+pub mod gaussian;
 mod kernels;
 mod layers;
+mod lstm;
+mod mlp;
 pub mod onnx;
+pub mod ppo;
 mod runtime;
+mod vectorised;
 
 pub use adamw::{AdamW, warm_cosine};
-pub use kernels::{Matrix, column_max, column_max_at, column_sums, product, product_add, resize};
+pub use check::gradient_ratios;
+pub use checkpoint::Checkpoint;
+pub use kernels::{Matrix, column_max, column_max_at, column_sums, elu_backward, product, product_add, resize};
 pub use layers::{Block, BlockPass, Linear, Parameter};
-pub use runtime::Runtime;
+pub use lstm::{Lstm, LstmPass};
+pub use mlp::Mlp;
+pub use runtime::{Backend, Device, Runtime, RuntimeFlags};

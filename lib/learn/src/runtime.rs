@@ -3,41 +3,88 @@
 use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, ensure};
-use ort::session::Session;
+use ndarray::ArrayD;
+use ort::session::{Session, SessionInputValue};
 use ort::value::Tensor;
-
-use crate::Matrix;
 
 const LIBRARY_VARIABLE: &str = "ORT_DYLIB_PATH";
 
-/// A model that maps a `[1, n, inputs]` tensor to a `[1, n, outputs]` one.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// Our own kernels; models of other architectures go to ONNX Runtime
+    #[default]
+    Native,
+    /// ONNX Runtime, from the library that ORT_DYLIB_PATH names
+    Ort,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    #[default]
+    Cpu,
+    Cuda,
+    Tensorrt,
+}
+
+#[derive(clap::Args, Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct RuntimeFlags {
+    /// What runs a model
+    #[arg(long, value_enum, default_value_t)]
+    pub backend: Backend,
+    /// Where a model runs; any but cpu implies --backend ort
+    #[arg(long, value_enum, default_value_t)]
+    pub device: Device,
+}
+
+impl RuntimeFlags {
+    pub fn allow_native(self) -> bool {
+        self.backend == Backend::Native && self.device == Device::Cpu
+    }
+}
+
 pub struct Runtime(Mutex<Session>);
 
 impl Runtime {
-    pub fn new(model: &[u8]) -> Result<Self> {
+    pub fn new(model: &[u8], device: Device) -> Result<Self> {
         let library = std::env::var_os(LIBRARY_VARIABLE).unwrap_or("libonnxruntime.so".into());
         let loaded = ort::init_from(&library).map_err(|error| {
             anyhow!("cannot load ONNX Runtime ({error}); `pip install onnxruntime`, and set {LIBRARY_VARIABLE} to its libonnxruntime.so")
         })?;
         let environment = loaded.build().map_err(refused)?;
-        let mut builder = Session::builder(&environment).map_err(refused)?.with_intra_threads(1).map_err(refused)?;
+        let builder = Session::builder(&environment).map_err(refused)?.with_intra_threads(1).map_err(refused)?;
+        let (name, provider) = match device {
+            Device::Cpu => ("CPU", None),
+            Device::Cuda => ("CUDA", Some(ort::ep::CUDA::default().build())),
+            Device::Tensorrt => ("TensorRT", Some(ort::ep::TensorRT::default().build())),
+        };
+        let providers: Vec<_> = provider.map(|provider| provider.error_on_failure()).into_iter().collect();
+        let mut builder = builder.with_execution_providers(providers).map_err(|error| {
+            anyhow!(
+                "ONNX Runtime cannot use {name} ({error}); `pip install onnxruntime-gpu`, set {LIBRARY_VARIABLE} to its \
+                 libonnxruntime.so, and install NVIDIA's driver and {name} libraries"
+            )
+        })?;
         Ok(Self(Mutex::new(builder.commit_from_memory(model).map_err(refused)?)))
     }
 
-    /// The first `columns` wide output for the rows of `input`.
-    pub fn run(&self, input: &Matrix, columns: usize) -> Result<Matrix> {
-        let rows = input.nrows();
-        let tensor = Tensor::from_array(([1, rows, input.ncols()], input.iter().copied().collect::<Vec<_>>()))
-            .map_err(refused)?;
+    /// All outputs, for inputs in the model's own order.
+    pub fn run(&self, inputs: Vec<ArrayD<f32>>) -> Result<Vec<ArrayD<f32>>> {
+        let tensor = |input: ArrayD<f32>| {
+            let values: Vec<f32> = input.iter().copied().collect();
+            Tensor::from_array((input.shape().to_vec(), values)).map(SessionInputValue::from).map_err(refused)
+        };
+        let inputs: Vec<_> = inputs.into_iter().map(tensor).collect::<Result<_>>()?;
         let mut session = self.0.lock().expect("no run panics");
-        let outputs = session.run(ort::inputs![tensor]).map_err(refused)?;
-        let first = outputs.values().next().ok_or_else(|| anyhow!("the model has no output"))?;
-        let (shape, values) = first.try_extract_tensor::<f32>().map_err(refused)?;
-        ensure!(
-            **shape == [1, rows as i64, columns as i64],
-            "the model's output has shape {shape}, not [1, {rows}, {columns}]"
-        );
-        Ok(Matrix::from_shape_vec((rows, columns), values.to_vec())?)
+        let taken = session.inputs().len();
+        ensure!(taken == inputs.len(), "the model takes {taken} inputs, not {}", inputs.len());
+        let outputs = session.run(&inputs[..]).map_err(refused)?;
+        let array = |output: ort::value::ValueRef| {
+            let (shape, values) = output.try_extract_tensor::<f32>().map_err(refused)?;
+            Ok(ArrayD::from_shape_vec(shape.iter().map(|&size| size as usize).collect::<Vec<_>>(), values.to_vec())?)
+        };
+        outputs.values().map(array).collect()
     }
 }
 

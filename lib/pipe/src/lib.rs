@@ -1,6 +1,7 @@
 //! The conventions that every tool shares: exit statuses, streams, records, seeds and the episode loop.
 
 mod coprocess;
+mod digest;
 mod episodes;
 mod exit;
 mod flags;
@@ -14,6 +15,7 @@ pub mod seed;
 mod state;
 
 pub use coprocess::Coprocess;
+pub use digest::digest;
 pub use episodes::{Shard, Threads, run_episodes};
 pub use exit::{Outcome, exit, note, usage};
 pub use flags::{angle, finite, not_negative, positive};

@@ -5,6 +5,14 @@ use rand::SeedableRng;
 /// The same numbers on every platform.
 pub type Rng = rand_chacha::ChaCha8Rng;
 
+/// The seed of the episodes on which checkpoints are compared.
+pub const SCREENING: u64 = u64::MAX;
+
+/// The seed of a run's own episodes. It is at least 2⁶³, so that no seed that a person would evaluate on can be it.
+pub fn for_training(seed: u64) -> u64 {
+    (hash(seed, 0) | 1 << 63) & !1
+}
+
 /// A generator of its own for each `purpose` and `place` (an episode, a cycle, an epoch).
 pub fn stream(seed: u64, purpose: &str, place: &[u64]) -> Rng {
     let words = purpose.bytes().map(u64::from).chain(place.iter().copied());

@@ -2,13 +2,17 @@
 
 mod proto;
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+use billhook_pipe::Input;
 use prost::Message;
 
 use crate::{AdamW, Block, Linear, Matrix};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
+const LIMIT_BYTES: usize = 1 << 30;
 
 /// A model being written, or one that was read.
 pub struct Model {
@@ -19,6 +23,11 @@ pub struct Model {
 impl Model {
     pub fn new(name: &str) -> Self {
         Self { graph: proto::Graph { name: name.into(), ..Default::default() }, metadata: Vec::new() }
+    }
+
+    /// A model file's bytes.
+    pub fn bytes_of(path: &Path) -> Result<Vec<u8>> {
+        Input::open(path).and_then(|file| file.bytes(LIMIT_BYTES)).context("model")
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
@@ -39,6 +48,11 @@ impl Model {
 
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.metadata.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+    }
+
+    pub fn parsed<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<T> {
+        let text = self.metadata(key).with_context(|| format!("has no {key}"))?;
+        serde_json::from_str(text).with_context(|| format!("its {key} is damaged"))
     }
 
     pub fn add_metadata(&mut self, key: &str, value: impl ToString) {
@@ -71,11 +85,12 @@ impl Model {
         name.into()
     }
 
-    pub fn integers(&mut self, name: &str, values: &[i64]) -> String {
+    fn constant(&mut self, values: &[i64]) -> String {
+        let name = format!("constant_{}", self.graph.initializer.len());
         let (dims, raw_data) =
             (vec![values.len() as i64], values.iter().flat_map(|value| value.to_le_bytes()).collect());
-        self.graph.initializer.push(proto::Tensor { dims, data_type: proto::INT64, name: name.into(), raw_data });
-        name.into()
+        self.graph.initializer.push(proto::Tensor { dims, data_type: proto::INT64, name: name.clone(), raw_data });
+        name
     }
 
     /// Adds an operation, and returns the name of its result.
@@ -94,9 +109,28 @@ impl Model {
     /// The maximum of each column, as one row.
     pub fn column_max(&mut self, x: &str) -> String {
         let output = self.node("ReduceMax", &[x]);
-        let axes = proto::Attribute { name: "axes".into(), ints: vec![0], kind: proto::ATTRIBUTE_INTS };
+        let axes = proto::Attribute { name: "axes".into(), i: None, ints: vec![0], kind: proto::ATTRIBUTE_INTS };
         self.graph.node.last_mut().expect("it was just added").attribute.push(axes);
         output
+    }
+
+    /// The columns of `parts`, side by side.
+    pub fn join(&mut self, parts: &[&str]) -> String {
+        let output = self.node("Concat", parts);
+        let axis = proto::Attribute { name: "axis".into(), i: Some(1), ints: Vec::new(), kind: proto::ATTRIBUTE_INT };
+        self.graph.node.last_mut().expect("it was just added").attribute.push(axis);
+        output
+    }
+
+    pub fn columns(&mut self, x: &str, range: std::ops::Range<usize>) -> String {
+        let [start, end, axis] = [range.start, range.end, 1].map(|value| self.constant(&[value as i64]));
+        self.node("Slice", &[x, &start, &end, &axis])
+    }
+
+    /// -1 stands for whatever size is left.
+    pub fn reshape(&mut self, x: &str, shape: &[i64]) -> String {
+        let shape = self.constant(shape);
+        self.node("Reshape", &[x, &shape])
     }
 
     /// Declares a float input. A dimension of `None` may have any size.
@@ -165,16 +199,16 @@ impl Block {
 
 impl AdamW {
     /// Adds the optimiser's state to a checkpoint.
-    pub fn export(&self, model: &mut Model) {
-        model.add_metadata("steps", self.steps);
+    pub fn export(&self, model: &mut Model, name: &str) {
+        model.add_metadata(&format!("{name}.steps"), self.steps);
         for (index, moment) in self.moments.iter().flatten().enumerate() {
-            model.tensor(&format!("moment.{index}"), moment);
+            model.tensor(&format!("{name}.{index}"), moment);
         }
     }
 
-    pub fn import(&mut self, model: &Model) -> Result<()> {
-        self.steps = model.metadata("steps").and_then(|steps| steps.parse().ok()).context("has no count of steps")?;
+    pub fn import(&mut self, model: &Model, name: &str) -> Result<()> {
+        self.steps = model.parsed(&format!("{name}.steps"))?;
         let mut moments = self.moments.iter_mut().flatten().enumerate();
-        moments.try_for_each(|(index, moment)| model.read(&format!("moment.{index}"), moment))
+        moments.try_for_each(|(index, moment)| model.read(&format!("{name}.{index}"), moment))
     }
 }

@@ -4,6 +4,7 @@ use prost::Message;
 
 pub const FLOAT: i32 = 1;
 pub const INT64: i32 = 7;
+pub const ATTRIBUTE_INT: i32 = 2;
 pub const ATTRIBUTE_INTS: i32 = 7;
 
 /// Declares protobuf messages, one field to a line.
@@ -46,6 +47,7 @@ messages! {
     }
     Attribute {
         name: String = (string, tag = "1"),
+        i: Option<i64> = (int64, optional, tag = "3"),
         ints: Vec<i64> = (int64, repeated, tag = "8"),
         kind: i32 = (int32, tag = "20"),
     }

@@ -1,8 +1,10 @@
 //! Policies: from a cloud to a target.
 
 mod depth;
+mod design;
 mod expert;
 mod external;
+mod head;
 mod heuristic;
 mod network;
 mod points;
@@ -10,34 +12,47 @@ mod scorer;
 mod tuned;
 mod yard;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use billhook_cloud::{Cloud, Frame, Method, Scalar};
+use billhook_learn::RuntimeFlags;
+use billhook_learn::onnx::Model;
 use billhook_pipe::record::{Choice, Target};
-use billhook_pipe::{Coprocess, Input, usage};
+use billhook_pipe::{Coprocess, usage};
 use billhook_site::{CropFlags, Site};
 pub use depth::Depth;
+pub use design::{CropKind, Design, HeadKind};
 pub use expert::Expert;
-pub use network::{Network, OUTPUTS, Pass};
+pub(crate) use head::{Features, Head};
+pub(crate) use network::FEATURES;
+pub use network::{Network, Pass};
 pub use points::Points;
-pub use scorer::Backend;
 use scorer::Scorer;
+pub(crate) use scorer::decode;
 pub use tuned::Tuned;
 pub use yard::Yard;
 
 const BC: &[u8] = include_bytes!("../../models/bc.onnx");
-const MODEL_LIMIT_BYTES: usize = 1 << 30;
+const SHIPPED: [(&str, &[u8]); 2] = [("default", BC), ("bc", BC)];
+
+/// The built-in model of this name, or else the file.
+pub(crate) fn model_bytes(name: &Path) -> Result<Cow<'static, [u8]>> {
+    match SHIPPED.iter().find(|shipped| name == Path::new(shipped.0)) {
+        Some(&(_, bytes)) => Ok(bytes.into()),
+        None => Model::bytes_of(name).map(Cow::from),
+    }
+}
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct PolicyFlags {
     /// default, bc, heuristic, an ONNX model file, or exec:COMMAND
     #[arg(long, value_name = "POLICY", default_value = "default")]
     pub policy: String,
-    /// What runs a model
-    #[arg(long, value_enum, default_value_t)]
-    pub backend: Backend,
+    #[command(flatten)]
+    pub runtime: RuntimeFlags,
     /// Seconds that an exec: policy may take over one answer
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,
@@ -66,11 +81,10 @@ impl Policy {
     pub fn load(flags: &PolicyFlags) -> Result<Self> {
         let name = flags.policy.as_str();
         let learned = |bytes: &[u8]| -> Result<_> {
-            let (scorer, run) = Scorer::load(bytes, flags.backend).with_context(|| format!("model {name}"))?;
+            let (scorer, run) = Scorer::load(bytes, flags.runtime).with_context(|| format!("model {name}"))?;
             Ok((Kind::Learned(scorer), run))
         };
         let (kind, run) = match (name, name.strip_prefix("exec:")) {
-            ("default" | "bc", _) => learned(BC)?,
             ("heuristic", _) => (Kind::Heuristic, None),
             _ if Expert::ALL.iter().any(|expert| expert.name() == name) => {
                 return Err(usage("the expert needs the logs' true poses, so only rollout can run it"));
@@ -79,8 +93,8 @@ impl Policy {
                 let patience = Duration::from_secs(flags.timeout.into());
                 (Kind::External { command: command.to_owned(), patience }, None)
             }
-            _ if name.contains(['/', '.']) || Path::new(name).exists() => {
-                learned(&Input::open(Path::new(name)).and_then(|file| file.bytes(MODEL_LIMIT_BYTES)).context("model")?)?
+            _ if name.contains(['/', '.']) || Path::new(name).exists() || SHIPPED.iter().any(|one| one.0 == name) => {
+                learned(&model_bytes(Path::new(name))?)?
             }
             _ => {
                 return Err(usage(format_args!(
@@ -89,6 +103,10 @@ impl Policy {
             }
         };
         Ok(Self { name: name.to_owned(), run, kind })
+    }
+
+    pub(crate) fn of_network(network: &Network) -> Self {
+        Self { name: "training".into(), run: None, kind: Kind::Learned(Scorer::Native(Box::new(Tuned::new(network)))) }
     }
 
     pub fn name(&self) -> &str {
@@ -101,7 +119,7 @@ impl Policy {
     }
 
     pub fn has_scores(&self) -> bool {
-        matches!(self.kind, Kind::Learned(_))
+        matches!(&self.kind, Kind::Learned(scorer) if scorer.design().head == HeadKind::Scoring)
     }
 
     pub fn start(&self) -> Chooser<'_> {
@@ -123,20 +141,19 @@ impl Chooser<'_> {
         }
         let Policy { name, run, kind } = self.policy;
         let named = || format!("policy {name}");
-        let mut squared = cloud.clone();
-        if yard.yaw != 0.0 {
-            squared.points_mut().iter_mut().for_each(|point| *point = yard.squared(*point));
-        }
+        let squared = yard.squared_cloud(cloud);
         let choice = match kind {
             Kind::Heuristic => {
                 heuristic::choose(&squared, yard).map_or_else(|| yard.nothing_in(&squared), Choice::Grasp)
             }
             Kind::Learned(scorer) => {
                 let scores = scorer.score(&squared, yard).with_context(named)?;
+                let choice = scores.best(&squared, yard).map_or_else(|| yard.nothing_in(&squared), Choice::Grasp);
                 if mark {
-                    cloud.set_column("score", Scalar::F32, scores.per_point(&squared, yard));
+                    let marks = scores.per_point(&squared, yard);
+                    cloud.set_column("score", Scalar::F32, marks);
                 }
-                scores.best(&squared, yard).map_or_else(|| yard.nothing_in(&squared), Choice::Grasp)
+                choice
             }
             Kind::External { command, patience } => {
                 let program = match &mut self.program {

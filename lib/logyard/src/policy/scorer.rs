@@ -1,78 +1,97 @@
 //! A learned policy: a model scores each point, and the best one that the crane can reach is the target (eq. 1).
 
-use anyhow::{Result, ensure};
-use billhook_cloud::{Cloud, Crop, Sampling, Scalar};
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::{Cloud, Scalar};
 use billhook_learn::onnx::Model;
-use billhook_learn::{Matrix, Runtime};
+use billhook_learn::{Matrix, Runtime, RuntimeFlags};
 use billhook_pipe::record::Grasp;
-use billhook_site::Window;
+use glam::DVec3;
+use ndarray::Axis;
 
-use super::network::{Network, OUTPUTS};
-use super::tuned::Tuned;
-use super::{Points, Yard};
-
-#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Backend {
-    /// Our own kernels; models of other architectures go to ONNX Runtime
-    #[default]
-    Native,
-    /// ONNX Runtime, from the library that ORT_DYLIB_PATH names
-    Ort,
-}
+use super::{Design, HeadKind, Network, Points, Tuned, Yard};
 
 pub(super) enum Scorer {
     Native(Box<Tuned>),
-    Ort(Runtime),
+    Ort(Runtime, Design),
 }
 
-/// A cloud's points in the box, and the model's outputs for each.
+/// A cloud's points in the box, and the model's outputs for them.
 pub(super) struct Scores {
-    /// Indices into the cloud.
+    /// Indices into the cloud. A head that answers for the whole cloud has none.
     sources: Vec<usize>,
     outputs: Matrix,
 }
 
+/// The grasp that an answer's `values` mean: all of a row but its score. A scoring head's answer is about a `point`.
+pub(crate) fn decode(point: Option<DVec3>, values: &[f32], score: Option<f64>, yard: &Yard) -> Option<Grasp> {
+    let [ref place @ .., cos, sin] = *values else { return None };
+    let yaw = f64::from(sin).atan2(cos.into()) / 2.0;
+    match point {
+        Some(point) => yard.grasp_at(point, place[0].into(), yaw, score),
+        None => {
+            // Just inside, where the rounding of a turned box can't put it out.
+            let across = glam::Vec3::from_slice(place).as_dvec3().clamp(DVec3::splat(-0.999), DVec3::splat(0.999));
+            let target = yard.action_box.centre() + across * yard.action_box.size() / 2.0;
+            yard.grasp_at(target + DVec3::Z * super::Depth::PAPER.depth, -super::Depth::PAPER.depth, yaw, None)
+        }
+    }
+}
+
 impl Scorer {
     /// Also gives the seed that the model was trained with.
-    pub fn load(bytes: &[u8], backend: Backend) -> Result<(Self, Option<u64>)> {
+    pub fn load(bytes: &[u8], flags: RuntimeFlags) -> Result<(Self, Option<u64>)> {
         let model = Model::decode(bytes)?;
-        let is_ours = model.metadata("architecture") == Some(Network::ARCHITECTURE);
-        let scorer = match backend {
-            Backend::Native if is_ours => Self::Native(Box::new(Tuned::new(Network::import(&model)?))),
-            _ => Self::Ort(Runtime::new(bytes)?),
+        let is_ours = model.metadata("architecture").is_some_and(|name| name.starts_with("billhook-"));
+        let network = is_ours.then(|| Network::import(&model)).transpose()?;
+        let scorer = match network.filter(|_| flags.allow_native()) {
+            Some(network) => Self::Native(Box::new(Tuned::new(&network))),
+            None => Self::Ort(Runtime::new(bytes, flags.device)?, Design::of(&model)?),
         };
-        Ok((scorer, model.metadata("seed").and_then(|seed| seed.parse().ok())))
+        Ok((scorer, model.parsed("seed").ok()))
+    }
+
+    pub fn design(&self) -> Design {
+        match self {
+            Self::Native(network) => network.design,
+            Self::Ort(_, design) => *design,
+        }
     }
 
     pub fn score(&self, cloud: &Cloud, yard: &Yard) -> Result<Scores> {
-        // A model is shown no more than it was trained on, however wide or dense the cloud is.
-        let Window { margin, points, .. } = Window::PAPER;
-        let mut numbered = cloud.clone();
+        let (design, mut numbered) = (self.design(), cloud.clone());
         numbered.set_column("index", Scalar::U32, (0..cloud.len()).map(|index| index as f64));
-        let crop =
-            Crop { action_box: Some(yard.action_box), margin, sampling: Sampling::random(points), ..Crop::default() };
-        let seen = crop.apply(&numbered);
+        let seen = design.window(yard.action_box).apply(&numbered);
         let indices: Vec<f64> = seen.column("index").into_iter().flatten().collect();
-
         let points = Points::new(&seen, &yard.action_box);
+        let is_scoring = design.head == HeadKind::Scoring;
         let outputs = match self {
-            _ if points.in_box == 0 => Matrix::zeros((0, OUTPUTS)),
+            _ if points.in_box == 0 => Matrix::zeros((0, design.outputs())),
             Self::Native(network) => network.outputs(&points),
-            Self::Ort(runtime) => runtime.run(&points.positions, OUTPUTS)?,
+            Self::Ort(runtime, _) => {
+                let shape = [1, if is_scoring { seen.len() } else { 1 }, design.outputs()];
+                let mut outputs =
+                    runtime.run(vec![points.positions.clone().insert_axis(Axis(0)).into_dyn()])?.into_iter();
+                let first = outputs.next().context("the model has no output")?;
+                ensure!(first.shape() == shape, "the model's output has shape {:?}, not {shape:?}", first.shape());
+                first.into_shape_with_order((shape[1], shape[2]))?
+            }
         };
         ensure!(outputs.iter().all(|value| value.is_finite()), "the model gives a value that is not finite");
-        let sources = points.sources[..points.in_box].iter().map(|&source| indices[source] as usize).collect();
-        Ok(Scores { sources, outputs })
+        let candidates = &points.sources[..if is_scoring { points.in_box } else { 0 }];
+        Ok(Scores { sources: candidates.iter().map(|&source| indices[source] as usize).collect(), outputs })
     }
 }
 
 impl Scores {
     pub fn best(&self, cloud: &Cloud, yard: &Yard) -> Option<Grasp> {
+        if self.sources.is_empty() {
+            return decode(None, self.outputs.as_slice()?, None, yard);
+        }
         let mut best_first: Vec<usize> = (0..self.sources.len()).collect();
         best_first.sort_by(|&a, &b| self.outputs[[b, 0]].total_cmp(&self.outputs[[a, 0]]));
         best_first.into_iter().find_map(|row| {
-            let [score, dz, cos, sin] = [0, 1, 2, 3].map(|column| f64::from(self.outputs[[row, column]]));
-            yard.grasp_at(cloud.points()[self.sources[row]], dz, sin.atan2(cos) / 2.0, Some(score))
+            let (&score, values) = self.outputs.row(row).to_slice()?.split_first()?;
+            decode(Some(cloud.points()[self.sources[row]]), values, Some(score.into()), yard)
         })
     }
 

@@ -1,10 +1,11 @@
-//! The scoring network as it is deployed: batch norm folded, and the head only on points in the box.
+//! The network as it is deployed: batch norm folded, and the head only on points in the box.
 
 use billhook_learn::{Linear, Matrix, column_max};
 use ndarray::{ArrayView2, Axis, s};
 
-use super::Points;
-use super::network::{FEATURES, Network, OUTPUTS};
+use super::head::Head;
+use super::network::{FEATURES, Network};
+use super::{Design, HeadKind, Points};
 
 /// Points go through in tiles whose layers stay in the cache.
 const TILE_ROWS: usize = 256;
@@ -12,24 +13,24 @@ const TILE_ROWS: usize = 256;
 pub struct Tuned {
     encoder: [Linear; 3],
     project: Linear,
-    network: Network,
+    head: Head,
+    pub design: Design,
 }
 
 impl Tuned {
-    pub fn new(network: Network) -> Self {
+    pub fn new(network: &Network) -> Self {
         Self {
             encoder: network.encoder.each_ref().map(|block| block.folded()),
             project: network.project.folded(),
-            network,
+            head: network.head.clone(),
+            design: network.design,
         }
     }
 
-    /// A row for each point in the box.
-    pub fn outputs(&self, points: &Points) -> Matrix {
-        let [mut first, mut second, mut features, mut global, mut bias, mut tile_outputs] = <[Matrix; 6]>::default();
+    /// Gives the global feature, and hands `each_tile` the features and positions of the points in the box.
+    pub(crate) fn encode(&self, points: &Points, mut each_tile: impl FnMut([ArrayView2<f32>; 2])) -> Matrix {
+        let [mut first, mut second, mut features, mut global] = <[Matrix; 4]>::default();
         let mut pooled = [f32::NEG_INFINITY; FEATURES];
-        // The head's first product needs no global feature, so the wide features never leave the cache.
-        let mut mixed = Vec::new();
         for (tile, positions) in points.positions.axis_chunks_iter(Axis(0), TILE_ROWS).enumerate() {
             self.encoder[0].forward_elu(positions, &mut first);
             self.encoder[1].forward_elu(first.view(), &mut second);
@@ -37,18 +38,26 @@ impl Tuned {
             column_max(&features, &mut pooled);
             let in_box = points.in_box.saturating_sub(tile * TILE_ROWS).min(TILE_ROWS);
             if in_box > 0 {
-                let (rows, mut part) = (s![..in_box, ..], Matrix::default((0, 0)));
-                self.network.mix(features.slice(rows), positions.slice(rows), &mut part);
-                mixed.push(part);
+                each_tile([features.slice(s![..in_box, ..]), positions.slice(s![..in_box, ..])]);
             }
         }
         self.project.forward_elu(ArrayView2::from(std::slice::from_ref(&pooled)), &mut global);
-        self.network.mix_global.forward(global.view(), &mut bias);
+        global
+    }
 
-        let mut outputs = Matrix::zeros((points.in_box, OUTPUTS));
-        for (mut part, mut rows) in mixed.into_iter().zip(outputs.axis_chunks_iter_mut(Axis(0), TILE_ROWS)) {
-            self.network.head(bias.as_slice().expect("it is a row"), [&mut part, &mut first, &mut tile_outputs]);
-            rows.assign(&tile_outputs);
+    /// A row for each point in the box, or one for the whole cloud.
+    pub fn outputs(&self, points: &Points) -> Matrix {
+        // The head's first product needs no global feature, so the wide features never leave the cache.
+        let mut mixed = Vec::new();
+        let bias = self.head.bias(self.encode(points, |local| mixed.push(self.head.mix(local))).view());
+        if self.design.head == HeadKind::Coordinates {
+            mixed.truncate(1);
+        }
+        let ([mut hidden, mut tile], mut outputs) =
+            (<[Matrix; 2]>::default(), Matrix::zeros((0, self.design.outputs())));
+        for mut part in mixed {
+            self.head.finish(&bias, [&mut part, &mut hidden, &mut tile]);
+            outputs.append(Axis(0), tile.view()).expect("they are of one width");
         }
         outputs
     }

@@ -1,5 +1,7 @@
 //! What a policy may know besides the cloud: where targets are allowed.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, ensure};
 use billhook_cloud::{Bounds, Cloud};
 use billhook_pipe::record::{Choice, Grasp, fold_yaw};
@@ -37,6 +39,14 @@ impl<'a> Yard<'a> {
     /// Where a point would be, were the yard turned until the box is square to the axes.
     pub fn squared(&self, point: DVec3) -> DVec3 {
         self.action_box.turn(-self.yaw).transform_point3(point)
+    }
+
+    pub(crate) fn squared_cloud<'c>(&self, cloud: &'c Cloud) -> Cow<'c, Cloud> {
+        let mut squared = Cow::Borrowed(cloud);
+        if self.yaw != 0.0 {
+            squared.to_mut().points_mut().iter_mut().for_each(|point| *point = self.squared(*point));
+        }
+        squared
     }
 
     /// The answer of a policy that found no grasp in `cloud`.

@@ -17,6 +17,7 @@ pub use journal::Journal;
 pub use scene::{PileRecipe, Scene};
 pub use scene_file::NewTrial;
 use scene_file::SceneFile;
+pub(crate) use trial::CYCLE_LIMIT;
 pub use trial::Trial;
 
 /// A crane and its trial. Each call takes the machine, and frees it before returning.

@@ -17,7 +17,7 @@ pub(super) const LOG_LIMIT: u16 = 5000;
 const PAPER_LOGS: u16 = 200;
 
 /// What kind of pile to make.
-#[derive(clap::Args, Clone, Copy, Debug, Default)]
+#[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct PileRecipe {
     /// Logs in a new pile [default: 200]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(LOG_LIMIT)))]
@@ -25,6 +25,12 @@ pub struct PileRecipe {
     /// A new pile's outline [default: each in turn, by episode]
     #[arg(long)]
     pub profile: Option<Profile>,
+}
+
+impl PileRecipe {
+    pub(crate) fn count(self) -> usize {
+        self.logs.unwrap_or(PAPER_LOGS).into()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +46,7 @@ pub struct Scene {
 impl Scene {
     pub fn new(site: &Site, recipe: PileRecipe, seed: u64, episode: u64) -> Result<Self> {
         let profile = recipe.profile.unwrap_or(Profile::of_episode(episode));
-        let logs = settled_pile(site, recipe.logs.unwrap_or(PAPER_LOGS).into(), profile, seed, episode)?;
+        let logs = settled_pile(site, recipe.count(), profile, seed, episode)?;
         let trial = Trial::new(seed, episode, Some(profile.name()), logs.len() as u64);
         Ok(Self { version: VERSION, site: site.clone(), trial, logs })
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::crane::{self, Machine, Plan};
 
 /// The paper's horizon.
-const CYCLE_LIMIT: usize = 30;
+pub(crate) const CYCLE_LIMIT: usize = 30;
 /// The paper's field protocol gives up after this many empty cycles in a row.
 const EMPTY_CYCLE_LIMIT: usize = 3;
 

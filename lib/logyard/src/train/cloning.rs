@@ -1,33 +1,29 @@
 //! Behaviour cloning: the training loop.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use billhook_learn::onnx::Model;
-use billhook_learn::{AdamW, warm_cosine};
+use anyhow::{Result, ensure};
+use billhook_learn::{AdamW, Checkpoint, warm_cosine};
 use billhook_pipe::{progress, seed};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::json;
 
-use super::Demonstration;
-use super::checkpoint::{Checkpoint, State};
 use super::example::example;
 use super::loss::{cloning_loss, grasp_error_m};
+use super::{Demonstration, Start};
 use crate::policy::{Network, Pass, Tuned};
 
+const PEAK_RATE: f64 = 3e-3;
 const WEIGHT_DECAY: f32 = 1e-4;
 const CLIP_NORM: f32 = 1.0;
 const VALIDATION_SHARE: f64 = 0.15;
 
-#[derive(clap::Args, Clone, Debug, Serialize)]
+#[derive(clap::Args, Clone, Debug, PartialEq, Serialize)]
+#[command(next_help_heading = "With --method bc")]
 pub struct Cloning {
-    /// Start from this model, and not from random weights
-    #[arg(long, value_name = "MODEL")]
-    #[serde(skip)]
-    pub init: Option<PathBuf>,
     /// Passes over the demonstrations
     #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u32).range(1..))]
     pub epochs: u32,
@@ -37,12 +33,12 @@ pub struct Cloning {
     /// Clouds in each step; each takes 12 MB
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(2..=1024))]
     pub batch: u16,
-    /// The peak learning rate
-    #[arg(long, value_name = "RATE", default_value_t = 3e-3, value_parser = billhook_pipe::positive)]
-    pub rate: f64,
-    /// Fixes the first weights, the validation split and the augmentation
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+}
+
+struct State {
+    network: Network,
+    optimiser: AdamW,
+    curve: Vec<Epoch>,
 }
 
 /// One point of the training curve.
@@ -62,115 +58,99 @@ impl Cloning {
     /// `report` gets the whole curve, resumed or not.
     pub fn train(
         &self,
+        start: &Start,
         all: &[Demonstration],
         model: &Path,
         mut report: impl FnMut(&Epoch) -> Result<()>,
     ) -> Result<()> {
-        let (training, validation) = self.split(all)?;
+        let ((training, validation), (mut network, mut recipe)) = (split(all, start.seed)?, start.network()?);
         // A bad cloud should fail now, and not an hour in.
-        all.par_iter()
-            .map(|one| example(one, None).map(drop))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<()>>()?;
-        let (mut network, ancestry) = self.first_network()?;
-        let recipe = self.recipe(all, ancestry)?;
+        let checks: Vec<_> = all.par_iter().map(|one| example(one, network.design, None).map(drop)).collect();
+        checks.into_iter().collect::<Result<()>>()?;
+        let digest = all.iter().flat_map(|one| [one.x, one.y, one.z, one.yaw]).map(f64::to_bits).fold(0, seed::hash);
+        recipe["bc"] = json!({"settings": self, "demonstrations": all.len(), "targets": format!("{digest:016x}")});
+
         let checkpoint = Checkpoint::beside(model, &recipe)?;
         let optimiser = AdamW::new(&network.parameters(), WEIGHT_DECAY, CLIP_NORM);
         let mut state = State { network, optimiser, curve: Vec::new() };
-        checkpoint.resume(&mut state)?;
+        checkpoint.resume(|saved| {
+            (state.network, state.curve) = (Network::import(saved)?, saved.parsed("curve")?);
+            state.optimiser.import(saved, "moments")
+        })?;
         state.curve.iter().try_for_each(&mut report)?;
 
         let (bar, mut pass) = (progress(u64::from(self.epochs) * training.len() as u64, "clouds"), Pass::default());
         bar.set_position((state.curve.len() * training.len()) as u64);
         while state.curve.len() < self.epochs as usize && epochs_since_best(&state.curve) < self.patience {
-            let loss = self.epoch(&mut state, &training, &mut pass, |clouds| bar.inc(clouds as u64))?;
-            let (validation_loss, validation_error) = validate(&state.network, &validation)?;
-            ensure!((loss + validation_loss).is_finite(), "the loss is not finite; try a lower --rate");
+            let learned = self.epoch(start, &mut state, &training, &mut pass, |clouds| bar.inc(clouds as u64));
+            let (loss, (validation_loss, validation_error)) = learned
+                .and_then(|loss| Ok((loss, validate(&state.network, &validation)?)))
+                .map_err(|error| checkpoint.remains(error))?;
             let epoch =
-                Epoch { run: self.seed, epoch: state.curve.len() as u32 + 1, loss, validation_loss, validation_error };
+                Epoch { run: start.seed, epoch: state.curve.len() as u32 + 1, loss, validation_loss, validation_error };
             state.curve.push(epoch);
-            let best = (epochs_since_best(&state.curve) == 0).then(|| {
-                let mut best = state.network.export();
-                best.add_metadata("recipe", &recipe);
-                best.add_metadata("seed", self.seed);
-                best.add_metadata("epoch", epoch.epoch);
-                best
-            });
-            checkpoint.save(&state, best)?;
+            if epochs_since_best(&state.curve) == 0 {
+                checkpoint.keep(start.model(&state.network, epoch.epoch))?;
+            }
+            let mut latest = start.model(&state.network, epoch.epoch);
+            state.optimiser.export(&mut latest, "moments");
+            latest.add_metadata("curve", json!(state.curve));
+            checkpoint.save(latest)?;
             bar.suspend(|| report(&epoch))?;
         }
-        checkpoint.finish(model)
+        checkpoint.finish()
     }
 
     /// Returns the mean loss.
     fn epoch(
         &self,
+        start: &Start,
         state: &mut State,
         training: &[&Demonstration],
         pass: &mut Pass,
         advance: impl Fn(usize),
     ) -> Result<f64> {
-        let epoch = state.curve.len() as u64;
-        let mut rng = seed::stream(self.seed, "order", &[epoch]);
+        let (epoch, design) = (state.curve.len() as u64, state.network.design);
+        let mut rng = seed::stream(start.seed, "order", &[epoch]);
         let mut order: Vec<usize> = (0..training.len()).collect();
         order.shuffle(&mut rng);
         // Batches of nearly equal size, since batch norm can't work on a last one of a single cloud.
         let (batches, mut total) = ((order.len() / usize::from(self.batch)).max(1), 0.0);
         for step in 0..batches {
             let batch = &order[step * order.len() / batches..(step + 1) * order.len() / batches];
-            let augmented =
-                |&i: &usize| example(training[i], Some(&mut seed::stream(self.seed, "augment", &[epoch, i as u64])));
+            let augmented = |&i: &usize| {
+                example(training[i], design, Some(&mut seed::stream(start.seed, "augment", &[epoch, i as u64])))
+            };
             let examples: Vec<_> = batch.par_iter().map(augmented).collect::<Result<_>>()?;
             let (clouds, labels): (Vec<_>, Vec<_>) = examples.into_iter().filter(|(cloud, _)| cloud.in_box > 0).unzip();
             ensure!(clouds.len() >= 2, "the clouds have no points in their boxes; check how they were cropped");
             let weight = 1.0 / clouds.len() as f32;
-            let loss = |i: usize, outputs: &mut _| cloning_loss(&clouds[i], &labels[i], outputs, weight);
-            total += state.network.learn(&clouds, pass, Some(&mut rng), loss);
+            let loss = |i: usize, outputs: &mut _| cloning_loss(design.head, &clouds[i], &labels[i], outputs, weight);
+            total += state.network.learn(&Vec::from_iter(&clouds), pass, Some(&mut rng), loss);
             let done = (epoch as f64 + (step as f64 + 0.5) / batches as f64) / f64::from(self.epochs);
-            state.optimiser.step(state.network.parameters(), (self.rate * warm_cosine(done)) as f32);
+            state
+                .optimiser
+                .step(state.network.parameters(), (start.rate.unwrap_or(PEAK_RATE) * warm_cosine(done)) as f32)?;
             advance(batch.len());
         }
         Ok(total / training.len() as f64)
     }
+}
 
-    /// Holds out whole episodes, whose clouds resemble each other. A record without one stands alone.
-    fn split<'a>(&self, all: &'a [Demonstration]) -> Result<(Vec<&'a Demonstration>, Vec<&'a Demonstration>)> {
-        let group = |one: &'a Demonstration| one.episode.map(|episode| (one.seed, episode)).ok_or(&one.cloud);
-        let mut groups: Vec<_> = all.iter().map(group).collect::<BTreeSet<_>>().into_iter().collect();
-        groups.shuffle(&mut seed::stream(self.seed, "split", &[]));
-        let held_out: BTreeSet<_> =
-            groups.iter().take((groups.len() as f64 * VALIDATION_SHARE).ceil() as usize).collect();
-        let (training, validation): (Vec<_>, Vec<_>) = all.iter().partition(|one| !held_out.contains(&group(one)));
-        ensure!(
-            training.len() >= 2,
-            "{} demonstrations in {} episodes leave too few to train on after validation; record more episodes",
-            all.len(),
-            groups.len()
-        );
-        Ok((training, validation))
-    }
-
-    /// Also gives the recipe that it was made by.
-    fn first_network(&self) -> Result<(Network, Value)> {
-        let Some(path) = &self.init else { return Ok((Network::new(self.seed), Value::Null)) };
-        let read = || -> Result<_> {
-            let model = Model::decode(&std::fs::read(path)?)?;
-            Ok((Network::import(&model)?, serde_json::from_str(model.metadata("recipe").unwrap_or("null"))?))
-        };
-        read().with_context(|| format!("model {}", path.display()))
-    }
-
-    /// The settings and a digest of the targets, as one line of JSON.
-    fn recipe(&self, all: &[Demonstration], ancestry: Value) -> Result<String> {
-        let digest = all.iter().flat_map(|one| [one.x, one.y, one.z, one.yaw]).map(f64::to_bits).fold(0, seed::hash);
-        let mut recipe = serde_json::to_value(self)?;
-        recipe["method"] = "bc".into();
-        recipe["init"] = ancestry;
-        recipe["demonstrations"] = all.len().into();
-        recipe["targets"] = format!("{digest:016x}").into();
-        Ok(recipe.to_string())
-    }
+/// Holds out whole episodes, whose clouds resemble each other. A record without one stands alone.
+fn split<'a>(all: &'a [Demonstration], seed: u64) -> Result<(Vec<&'a Demonstration>, Vec<&'a Demonstration>)> {
+    let group = |one: &'a Demonstration| one.episode.map(|episode| (one.seed, episode)).ok_or(&one.cloud);
+    let mut groups: Vec<_> = all.iter().map(group).collect::<BTreeSet<_>>().into_iter().collect();
+    groups.shuffle(&mut seed::stream(seed, "split", &[]));
+    let held_out: BTreeSet<_> = groups.iter().take((groups.len() as f64 * VALIDATION_SHARE).ceil() as usize).collect();
+    let (training, validation): (Vec<_>, Vec<_>) = all.iter().partition(|one| !held_out.contains(&group(one)));
+    ensure!(
+        training.len() >= 2,
+        "{} demonstrations in {} episodes leave too few to train on after validation; record more episodes",
+        all.len(),
+        groups.len()
+    );
+    Ok((training, validation))
 }
 
 fn epochs_since_best(curve: &[Epoch]) -> u32 {
@@ -180,15 +160,18 @@ fn epochs_since_best(curve: &[Epoch]) -> u32 {
 
 /// The mean loss and the median grasp error, on clean clouds and the deployed path.
 fn validate(network: &Network, validation: &[&Demonstration]) -> Result<(f64, f64)> {
-    let tuned = Tuned::new(network.clone());
+    let tuned = Tuned::new(network);
     let judge = |demonstration: &&Demonstration| {
-        let (points, label) = example(demonstration, None)?;
+        let (points, label) = example(demonstration, network.design, None)?;
         let mut outputs = tuned.outputs(&points);
-        Ok((grasp_error_m(&points, &label, &outputs), cloning_loss(&points, &label, &mut outputs, 1.0)))
+        let head = network.design.head;
+        Ok((grasp_error_m(head, &points, &label, &outputs), cloning_loss(head, &points, &label, &mut outputs, 1.0)))
     };
     let results: Vec<(Option<f32>, f64)> = validation.par_iter().map(judge).collect::<Result<_>>()?;
     let mut errors: Vec<f32> = results.iter().filter_map(|result| result.0).collect();
     ensure!(!errors.is_empty(), "the validation clouds have no points in their boxes; check how they were cropped");
     errors.sort_by(f32::total_cmp);
-    Ok((results.iter().map(|result| result.1).sum::<f64>() / results.len() as f64, errors[errors.len() / 2].into()))
+    let loss = results.iter().map(|result| result.1).sum::<f64>() / results.len() as f64;
+    ensure!(loss.is_finite(), "the loss is not finite; try a lower --rate");
+    Ok((loss, errors[errors.len() / 2].into()))
 }

@@ -1,14 +1,13 @@
 //! From a demonstration to what the network is shown and what it should answer.
 
 use anyhow::{Context, Result, ensure};
-use billhook_cloud::{Bounds, Cloud, Crop, Method, Sampling, with_range_noise};
+use billhook_cloud::{Bounds, Cloud, Method, Sampling, with_range_noise};
 use billhook_pipe::seed::Rng;
-use billhook_site::Window;
 use glam::{DAffine3, DVec2, DVec3, Vec3};
 use rand::RngExt;
 
 use super::Demonstration;
-use crate::policy::{Points, Yard};
+use crate::policy::{Design, Points, Yard};
 
 /// Cloud and target move together by up to this, as a rack drifts in its box.
 const SHIFT_M: DVec2 = DVec2::new(0.15, 0.5);
@@ -21,22 +20,22 @@ pub(super) struct Label {
     /// In the rack's frame.
     pub target: Vec3,
     pub yaw: f32,
+    pub box_size: Vec3,
     /// The in-box rows that lie on poles.
     pub poles: Vec<usize>,
 }
 
 /// A training example with `rng`, or a clean one for validation without.
-pub(super) fn example(demonstration: &Demonstration, rng: Option<&mut Rng>) -> Result<(Points, Label)> {
+pub(super) fn example(demonstration: &Demonstration, design: Design, rng: Option<&mut Rng>) -> Result<(Points, Label)> {
     let named = || demonstration.cloud.display().to_string();
-    let mut cloud = demonstration.read_cloud()?;
+    let cloud = demonstration.read_cloud()?;
     let action_box = cloud.meta.action_box.with_context(|| format!("{}: has no box; crop it with one", named()))?;
     let yard = Yard { action_box, yaw: cloud.meta.box_yaw, site: None };
     let mut target = yard.squared(DVec3::new(demonstration.x, demonstration.y, demonstration.z));
     ensure!(action_box.covers(target), "{}: its target {target:.3} is outside its box", named());
 
-    cloud.points_mut().iter_mut().for_each(|point| *point = yard.squared(*point));
-    let Window { margin, points, .. } = Window::PAPER;
-    let mut crop = Crop { action_box: Some(action_box), margin, sampling: Sampling::random(points), ..Crop::default() };
+    let mut cloud = yard.squared_cloud(&cloud).into_owned();
+    let mut crop = design.window(action_box);
     if let Some(rng) = rng {
         shorten_poles(&mut cloud, &action_box, rng);
         add_noise(&mut cloud, demonstration, &yard, rng);
@@ -44,14 +43,17 @@ pub(super) fn example(demonstration: &Demonstration, rng: Option<&mut Rng>) -> R
         target += shift;
         crop.crane_from_input = Some(DAffine3::from_translation(shift));
         let method = if rng.random() { Method::Random } else { Method::Farthest };
-        crop.sampling = Sampling { points, method, seed: rng.random() };
+        crop.sampling = Sampling { method, seed: rng.random(), ..crop.sampling };
     }
     let seen = crop.apply(&cloud);
     let points = Points::new(&seen, &action_box);
     let pole_of: Vec<f64> = seen.column("pole").into_iter().flatten().collect();
     let poles = (0..points.in_box).filter(|&row| pole_of.get(points.sources[row]) > Some(&0.0)).collect();
     let target = (target - Points::origin(&action_box)).as_vec3();
-    Ok((points, Label { target, yaw: (demonstration.yaw - yard.yaw) as f32, poles }))
+    Ok((
+        points,
+        Label { target, yaw: (demonstration.yaw - yard.yaw) as f32, box_size: action_box.size().as_vec3(), poles },
+    ))
 }
 
 /// Cuts about half of the poles off, each at its own height.

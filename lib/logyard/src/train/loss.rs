@@ -4,7 +4,7 @@ use billhook_learn::Matrix;
 use glam::{Vec2, Vec3};
 
 use super::example::Label;
-use crate::policy::Points;
+use crate::policy::{HeadKind, Points};
 
 /// Points this near to the target, seen from above, are all right answers.
 const SOFT_RADIUS_M: f32 = 0.12;
@@ -18,14 +18,39 @@ fn offset_m(points: &Points, row: usize, label: &Label) -> f32 {
     position(points, row).truncate().distance(label.target.truncate())
 }
 
-/// The horizontal distance from the best-scoring point to the target.
-pub(super) fn grasp_error_m(points: &Points, label: &Label, outputs: &Matrix) -> Option<f32> {
+/// The horizontal distance from the answer to the target.
+pub(super) fn grasp_error_m(head: HeadKind, points: &Points, label: &Label, outputs: &Matrix) -> Option<f32> {
+    if head == HeadKind::Coordinates {
+        let answer = Vec2::new(*outputs.first()?, outputs[[0, 1]]) * label.box_size.truncate() / 2.0;
+        return Some(answer.distance(label.target.truncate()));
+    }
     let best = (0..points.in_box).max_by(|&a, &b| outputs[[a, 0]].total_cmp(&outputs[[b, 0]]))?;
     Some(offset_m(points, best, label))
 }
 
 /// Returns the loss of one cloud, and replaces its `outputs` with `weight` times their gradients.
-pub(super) fn cloning_loss(points: &Points, label: &Label, outputs: &mut Matrix, weight: f32) -> f64 {
+pub(super) fn cloning_loss(head: HeadKind, points: &Points, label: &Label, outputs: &mut Matrix, weight: f32) -> f64 {
+    let loss = match head {
+        HeadKind::Scoring => scoring_loss(points, label, outputs),
+        HeadKind::Coordinates => regression_loss(label, outputs),
+    };
+    *outputs *= weight;
+    loss
+}
+
+/// The squared error of the place in the box and of the doubled yaw (section IV-C).
+fn regression_loss(label: &Label, outputs: &mut Matrix) -> f64 {
+    let across = label.target / label.box_size * 2.0 - Vec3::Z;
+    let right = across.to_array().into_iter().chain(Vec2::from_angle(2.0 * label.yaw).to_array());
+    let square = |(output, right): (&mut f32, f32)| {
+        let error = *output - right;
+        *output = 2.0 * error;
+        f64::from(error * error)
+    };
+    outputs.iter_mut().zip(right).map(square).sum()
+}
+
+fn scoring_loss(points: &Points, label: &Label, outputs: &mut Matrix) -> f64 {
     let offsets: Vec<f32> = (0..points.in_box).map(|row| offset_m(points, row, label)).collect();
     let Some(nearest) = (0..points.in_box).min_by(|&a, &b| offsets[a].total_cmp(&offsets[b])) else { return 0.0 };
     let right: Vec<usize> = (0..points.in_box).filter(|&row| row == nearest || offsets[row] <= SOFT_RADIUS_M).collect();
@@ -55,7 +80,6 @@ pub(super) fn cloning_loss(points: &Points, label: &Label, outputs: &mut Matrix,
     loss += depth_error.powi(2) + YAW_WEIGHT * yaw_error.length_squared();
     outputs[[nearest, 1]] = 2.0 * depth_error;
     [outputs[[nearest, 2]], outputs[[nearest, 3]]] = (2.0 * YAW_WEIGHT * yaw_error).to_array();
-    *outputs *= weight;
     loss.into()
 }
 
@@ -68,7 +92,12 @@ mod tests {
     fn case() -> (Points, Label, Matrix) {
         // Two points near the target, a far one, a pole, and one outside the box.
         let positions = array![[0.1, 1.0, 0.5], [0.0, 1.05, 0.9], [0.0, 1.2, 0.5], [0.9, 3.0, 1.0], [0.0, 1.0, 9.0]];
-        let label = Label { target: Vec3::new(0.0, 1.0, 0.6), yaw: 30_f32.to_radians(), poles: vec![3] };
+        let label = Label {
+            target: Vec3::new(0.0, 1.0, 0.6),
+            yaw: 30_f32.to_radians(),
+            box_size: Vec3::new(2.0, 8.0, 1.0),
+            poles: vec![3],
+        };
         let [two, four] = [2_f32.ln(), 4_f32.ln()];
         let outputs = array![[four, 9.0, 9.0, 9.0], [two, -0.1, 1.0, 0.0], [0.0, 9.0, 9.0, 9.0], [0.0, 9.0, 9.0, 9.0]];
         (Points { positions, in_box: 4, sources: (0..5).collect() }, label, outputs)
@@ -77,22 +106,31 @@ mod tests {
     #[test]
     fn the_loss_is_equation_3_worked_by_hand() {
         let (points, label, mut outputs) = case();
-        assert_eq!(grasp_error_m(&points, &label, &outputs), Some(0.1));
+        assert_eq!(grasp_error_m(HeadKind::Scoring, &points, &label, &outputs), Some(0.1));
         // The right points have chances 1/2 and 1/4; the depth is off by 0.2; (1, 0) is 1 from (cos 60°, sin 60°).
         let expected = 1.5 * 2_f64.ln() + 0.04 + 0.5 + 2_f64.ln();
-        assert!((cloning_loss(&points, &label, &mut outputs, 1.0) - expected).abs() < 1e-6);
+        assert!((cloning_loss(HeadKind::Scoring, &points, &label, &mut outputs, 1.0) - expected).abs() < 1e-6);
+    }
+
+    #[test]
+    fn a_regression_is_judged_across_the_box() {
+        // The target is at (0, 0.25, 0.2) across the box.
+        let ((points, label, _), mut outputs) = (case(), array![[0.3, 0.35, 0.2, 0.5, 0.0]]);
+        assert!((grasp_error_m(HeadKind::Coordinates, &points, &label, &outputs).unwrap() - 0.5).abs() < 1e-6);
+        assert!((cloning_loss(HeadKind::Coordinates, &points, &label, &mut outputs, 0.5) - 0.85).abs() < 1e-6);
+        assert!((outputs[[0, 0]] - 0.3).abs() < 1e-6);
     }
 
     #[test]
     fn its_gradient_matches_finite_differences() {
         let (points, label, outputs) = case();
         let mut gradients = outputs.clone();
-        cloning_loss(&points, &label, &mut gradients, 0.5);
+        cloning_loss(HeadKind::Scoring, &points, &label, &mut gradients, 0.5);
         for (place, &gradient) in gradients.indexed_iter() {
             let [up, down] = [0.01, -0.01].map(|step| {
                 let mut moved = outputs.clone();
                 moved[place] += step;
-                cloning_loss(&points, &label, &mut moved, 1.0)
+                cloning_loss(HeadKind::Scoring, &points, &label, &mut moved, 1.0)
             });
             assert!((0.5 * (up - down) / 0.02 - f64::from(gradient)).abs() < 1e-4, "{place:?}");
         }

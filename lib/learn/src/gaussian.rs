@@ -1,0 +1,54 @@
+//! One part of an action, drawn from a normal distribution.
+
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use crate::ppo::Likelihood;
+
+/// ln √(2π).
+const LOG_NORM: f32 = 0.918_938_5;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Gaussian {
+    pub mean: f32,
+    pub log_deviation: f32,
+}
+
+impl Gaussian {
+    pub fn draw(self, rng: &mut impl Rng) -> f32 {
+        self.mean + self.log_deviation.exp() * rng.sample::<f32, _>(StandardNormal)
+    }
+
+    pub fn likelihood(self, action: f32) -> Likelihood {
+        let log_probability = -0.5 * self.score(action).powi(2) - self.log_deviation - LOG_NORM;
+        Likelihood { log_probability, entropy: self.log_deviation + LOG_NORM + 0.5 }
+    }
+
+    /// From a loss's slopes in the likelihood to its slopes in the mean and the deviation.
+    pub fn slopes(self, action: f32, slopes: Likelihood) -> Self {
+        let score = self.score(action);
+        Self {
+            mean: slopes.log_probability * score * (-self.log_deviation).exp(),
+            log_deviation: slopes.log_probability * (score * score - 1.0) + slopes.entropy,
+        }
+    }
+
+    fn score(self, action: f32) -> f32 {
+        (action - self.mean) * (-self.log_deviation).exp()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_density_entropy_and_slopes_are_the_textbook_s() {
+        let gaussian = Gaussian { mean: 1.0, log_deviation: 0.5_f32.ln() };
+        // Two deviations out, the standard density is 0.05399, and a deviation of 0.5 doubles it.
+        let Likelihood { log_probability, entropy } = gaussian.likelihood(2.0);
+        assert!((log_probability.exp() - 0.10798).abs() < 1e-5 && (entropy - 0.72579).abs() < 1e-5);
+        let slopes = gaussian.slopes(2.0, Likelihood { log_probability: 3.0, entropy: 0.25 });
+        assert!((slopes.mean - 12.0).abs() < 1e-5 && (slopes.log_deviation - 9.25).abs() < 1e-5);
+    }
+}

@@ -1,0 +1,43 @@
+//! The critic: a value from a row of whatever a job lets it know.
+
+use ndarray::{ArrayView1, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::sum_of_parts;
+use crate::{Matrix, Mlp};
+
+const CHUNK_ROWS: usize = 256;
+
+#[derive(Clone)]
+pub(super) struct Critic {
+    pub network: Mlp,
+    /// About the size of a return. The network works in this unit.
+    pub scale: f32,
+}
+
+/// A row of inputs, the value that it should give, and its weight.
+pub(super) type Lesson<'a> = (ArrayView1<'a, f32>, f32, f32);
+
+impl Critic {
+    pub fn values(&self, inputs: ArrayView2<f32>) -> Vec<f32> {
+        self.network.forward(inputs).pop().expect("it has layers").iter().map(|value| value * self.scale).collect()
+    }
+
+    /// Adds the gradients of the mean weighted squared error, and returns that.
+    pub fn learn(&mut self, lessons: &[Lesson]) -> f64 {
+        let (scale, count) = (self.scale, lessons.len() as f32);
+        let learn = |network: &mut Mlp, chunk: &[Lesson]| {
+            let mut inputs = Matrix::zeros((chunk.len(), chunk[0].0.len()));
+            inputs.axis_iter_mut(Axis(0)).zip(chunk).for_each(|(mut row, lesson)| row.assign(&lesson.0));
+            let (mut outputs, mut loss) = (network.forward(inputs.view()), 0.0);
+            for (output, (_, value, weight)) in outputs.last_mut().into_iter().flatten().zip(chunk) {
+                let error = *output - value / scale;
+                loss += f64::from(weight * (error * scale).powi(2) / count);
+                *output = weight * error / count;
+            }
+            network.learn(inputs.view(), outputs, None);
+            loss
+        };
+        sum_of_parts(&mut self.network, Mlp::parameters, lessons.par_chunks(CHUNK_ROWS), learn).iter().sum()
+    }
+}

@@ -1,0 +1,150 @@
+//! Proximal policy optimisation, for any actor. Demonstrations are a second source of batches.
+
+mod advantage;
+mod critic;
+mod objective;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use anyhow::Result;
+use billhook_pipe::seed::Rng;
+use critic::Critic;
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::onnx::Model;
+use crate::{AdamW, Mlp, Parameter};
+
+/// What a policy makes of an action, or a loss's slope in each of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Likelihood {
+    pub log_probability: f32,
+    pub entropy: f32,
+}
+
+impl std::iter::Sum for Likelihood {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            log_probability: sum.log_probability + part.log_probability,
+            entropy: sum.entropy + part.entropy,
+        })
+    }
+}
+
+pub trait Actor {
+    /// Consecutive observations and actions, with the state that they start from. It is one step when feed-forward.
+    type Sequence: Sync;
+
+    fn steps(sequence: &Self::Sequence) -> usize;
+
+    /// The ones that are being learned.
+    fn parameters(&mut self) -> Vec<&mut Parameter>;
+
+    /// Adds to the gradients. `slopes` gets a sequence's index, a step in it, and that step's likelihood.
+    fn learn(&mut self, batch: &[&Self::Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync));
+}
+
+/// Consecutive steps of one episode.
+pub struct Trajectory<'a, S> {
+    /// The steps, in order.
+    pub sequences: Vec<S>,
+    /// The critic's input before each step. A timeout adds a row for after the last; a termination doesn't.
+    pub known: ArrayView2<'a, f32>,
+    pub rewards: &'a [f32],
+    /// Of each action, under the policy as it is now.
+    pub log_probabilities: Vec<f32>,
+    pub source: Source<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    /// The policy's own experience.
+    Online,
+    /// A demonstration as experience, with each action's log-probability under a model of who gave it (Hybrid-PPO).
+    Offline(&'a [f32]),
+    /// A demonstration whose likelihood is raised, with this weight.
+    Cloned(f32),
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Settings {
+    pub gamma: f32,
+    pub lambda: f32,
+    pub clip: f32,
+    pub entropy_weight: f32,
+    pub epochs: usize,
+    pub minibatches: usize,
+    pub clip_norm: f32,
+    pub critic_rate: f32,
+    /// About the size of a return.
+    pub value_scale: f32,
+}
+
+/// Means over an update. Entropy and divergence are over its online steps.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Losses {
+    pub value_loss: f64,
+    pub entropy: Option<f64>,
+    /// An estimate of the KL divergence from the policy before the update.
+    pub divergence: Option<f64>,
+    /// The mean negative log-likelihood of the demonstrations, if there were any.
+    pub demonstration_loss: Option<f64>,
+}
+
+pub struct Ppo {
+    pub settings: Settings,
+    critic: Critic,
+    /// The actor's and the critic's. Apart, the size of returns can't decide how far the actor's gradient is clipped.
+    optimisers: [AdamW; 2],
+}
+
+impl Ppo {
+    /// `critic_widths` starts with the input's.
+    pub fn new(settings: Settings, actor: &mut impl Actor, critic_widths: &[usize], rng: &mut Rng) -> Self {
+        let mut network = Mlp::new(&[critic_widths, &[1]].concat(), 1.0, rng);
+        let optimisers =
+            [actor.parameters(), network.parameters()].map(|learned| AdamW::new(&learned, 0.0, settings.clip_norm));
+        Self { settings, critic: Critic { network, scale: settings.value_scale }, optimisers }
+    }
+
+    /// Adds the critic and the optimisers to a checkpoint.
+    pub fn export(&mut self, model: &mut Model) {
+        for (index, parameter) in self.critic.network.parameters().into_iter().enumerate() {
+            model.tensor(&format!("critic.{index}"), &parameter.value);
+        }
+        self.optimisers.iter().zip(OPTIMISERS).for_each(|(optimiser, name)| optimiser.export(model, name));
+    }
+
+    pub fn import(&mut self, model: &Model) -> Result<()> {
+        for (index, parameter) in self.critic.network.parameters().into_iter().enumerate() {
+            model.read(&format!("critic.{index}"), &mut parameter.value)?;
+        }
+        self.optimisers.iter_mut().zip(OPTIMISERS).try_for_each(|(optimiser, name)| optimiser.import(model, name))
+    }
+}
+
+const OPTIMISERS: [&str; 2] = ["actor_moments", "critic_moments"];
+
+/// Has a copy of `network` learn from each of `parts` in parallel, and adds up their gradients in order.
+pub fn sum_of_parts<N: Clone + Send + Sync, Part, T: Send>(
+    network: &mut N,
+    parameters: fn(&mut N) -> Vec<&mut Parameter>,
+    parts: impl IndexedParallelIterator<Item = Part>,
+    learn: impl Fn(&mut N, Part) -> T + Sync,
+) -> Vec<T> {
+    let learn_alone = |part| {
+        let mut copy = network.clone();
+        parameters(&mut copy).into_iter().for_each(|parameter| parameter.gradient.fill(0.0));
+        (learn(&mut copy, part), copy)
+    };
+    let (results, copies): (Vec<T>, Vec<N>) = parts.map(learn_alone).unzip();
+    for mut copy in copies {
+        parameters(network)
+            .into_iter()
+            .zip(parameters(&mut copy))
+            .for_each(|(sum, part)| sum.gradient += &part.gradient);
+    }
+    results
+}

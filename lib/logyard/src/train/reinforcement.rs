@@ -1,0 +1,237 @@
+//! PPO on log piles: fine-tuning a cloned policy, or learning from scratch.
+
+use std::path::Path;
+
+use anyhow::Result;
+use billhook_learn::Checkpoint;
+use billhook_learn::ppo::{Losses, Ppo, Settings};
+use billhook_pipe::record::Cycle;
+use billhook_pipe::{progress, seed};
+use billhook_site::{CropFlags, Site};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Start;
+use super::explorer::Explorer;
+use super::practice::{Practice, Round, Stint};
+use super::reward::Reward;
+use crate::policy::{FEATURES, Network, Pass, Points, Policy, Tuned, Yard};
+use crate::rig::{PileRecipe, Scene};
+use crate::rollout::{Actor, Rollout};
+
+const CRITIC_WIDTHS: [usize; 3] = [FEATURES, 256, 128];
+
+/// The two recipes of section III-C.
+struct Recipe {
+    settings: Settings,
+    rate: f64,
+    cycles_per_round: usize,
+    deviation: f32,
+}
+
+const FINE_TUNING: Recipe = Recipe {
+    settings: Settings {
+        gamma: 0.99,
+        lambda: 0.95,
+        clip: 0.1,
+        entropy_weight: 0.0,
+        epochs: 4,
+        minibatches: 4,
+        clip_norm: 1.0,
+        critic_rate: 1e-3,
+        value_scale: 100.0,
+    },
+    rate: 5e-5,
+    cycles_per_round: 8,
+    deviation: 0.05,
+};
+
+const FROM_SCRATCH: Recipe = Recipe {
+    settings: Settings { clip: 0.2, entropy_weight: 0.01, epochs: 5, ..FINE_TUNING.settings },
+    rate: 3e-4,
+    cycles_per_round: 16,
+    deviation: 0.15,
+};
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CriticInput {
+    /// The poses of the 64 highest logs
+    #[default]
+    Privileged,
+    /// The actor's global feature of the cloud
+    Cloud,
+}
+
+#[derive(clap::Args, Clone, Debug, PartialEq, Serialize)]
+#[command(next_help_heading = "With --method ppo")]
+pub struct Reinforcement {
+    /// Grasp cycles to learn from, rounded up to whole rounds
+    #[arg(long, value_name = "N", default_value_t = 50_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub cycles: u32,
+    /// What a cycle that lifts logs earns; an empty one earns -1
+    #[arg(long, value_enum, default_value_t)]
+    pub reward: Reward,
+    /// What the critic sees
+    #[arg(long, value_enum, default_value_t)]
+    pub critic: CriticInput,
+    /// Let fine-tuning change the encoder too
+    #[arg(long, requires = "init")]
+    pub train_encoder: bool,
+    /// Racks that are worked side by side
+    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub racks: u16,
+    /// How many evenly spaced checkpoints are screened; the one that empties most racks is the model
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
+    pub screens: u32,
+    /// Episodes in each screen
+    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub screen_episodes: u32,
+    #[command(flatten)]
+    pub pile: PileRecipe,
+}
+
+/// One point of the training curve. Its cycles are sampled, and its screen is not.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Update {
+    run: u64,
+    epoch: u32,
+    cycles: usize,
+    /// Over the episodes that ended in this round.
+    episode_return: Option<f64>,
+    clear_pct: Option<f64>,
+    success_pct: Option<f64>,
+    logs_per_grasp: Option<f64>,
+    alignment: Option<f64>,
+    stability: Option<f64>,
+    #[serde(flatten)]
+    losses: Losses,
+    screen_full_pct: Option<f64>,
+}
+
+impl Reinforcement {
+    /// Trains, or goes on from the checkpoint beside `model`. `report` gets the whole curve, resumed or not.
+    pub fn train(
+        &self,
+        start: &Start,
+        site: &Site,
+        model: &Path,
+        mut report: impl FnMut(&Update) -> Result<()>,
+    ) -> Result<()> {
+        let ((mut network, mut described), is_tuning) = (start.network()?, start.init.is_some());
+        let (recipe, seed) = (if is_tuning { FINE_TUNING } else { FROM_SCRATCH }, seed::for_training(start.seed));
+        described["ppo"] = json!({"settings": self, "site": billhook_pipe::digest(json!(site).to_string().as_bytes())});
+        let checkpoint = Checkpoint::beside(model, &described)?;
+        if !is_tuning {
+            self.settle_norms(&mut network, site, seed)?;
+        }
+        let mut explorer = Explorer::new(network, recipe.deviation, is_tuning && !self.train_encoder);
+        let mut ppo = Ppo::new(recipe.settings, &mut explorer, &CRITIC_WIDTHS, &mut seed::stream(seed, "critic", &[]));
+        let (mut racks, mut curve) =
+            (Vec::from_iter((0..self.racks).map(|_| Practice::default())), Vec::<Update>::new());
+        checkpoint.resume(|saved| {
+            (explorer.network, racks, curve) =
+                (Network::import(saved)?, saved.parsed("racks")?, saved.parsed("curve")?);
+            saved.read("deviations", &mut explorer.deviations.value)?;
+            ppo.import(saved)
+        })?;
+        curve.iter().try_for_each(&mut report)?;
+
+        let round_cycles = racks.len() * recipe.cycles_per_round;
+        let rounds = (self.cycles as usize).div_ceil(round_cycles);
+        let bar = progress((rounds * round_cycles) as u64, "cycles");
+        for number in curve.len()..rounds {
+            bar.set_position((number * round_cycles) as u64);
+            let tuned = Tuned::new(&explorer.network);
+            let (explored, cycles) = (&explorer, recipe.cycles_per_round);
+            let round = Round { site, flags: self, explorer: explored, tuned, seed, number: number as u64, cycles };
+            let each_rack = racks.par_iter_mut().with_max_len(1).enumerate();
+            let stints: Result<Vec<_>> = each_rack.map(|(index, rack)| rack.run(&round, index as u64)).collect();
+            let mut stints: Vec<Stint> =
+                stints.map_err(|error| checkpoint.remains(error))?.into_iter().flatten().collect();
+
+            let decay = if is_tuning { 1.0 } else { 1.0 - number as f64 / rounds as f64 };
+            let (rate, rng) =
+                (start.rate.unwrap_or(recipe.rate) * decay, &mut seed::stream(seed, "order", &[number as u64]));
+            let losses =
+                ppo.update(&mut explorer, &Vec::from_iter(stints.iter_mut().map(Stint::trajectory)), rate as f32, rng);
+            let mut update = Update::of(&stints, losses.map_err(|error| checkpoint.remains(error))?);
+            (update.run, update.epoch, update.cycles) = (start.seed, number as u32 + 1, (number + 1) * round_cycles);
+
+            let screens_after = |done: usize| done * self.screens as usize / rounds;
+            if screens_after(number + 1) > screens_after(number) {
+                update.screen_full_pct = Some(self.screen(&explorer.network, site)?);
+                if curve.iter().all(|earlier| earlier.screen_full_pct <= update.screen_full_pct) {
+                    checkpoint.keep(start.model(&explorer.network, update.epoch))?;
+                }
+            }
+            curve.push(update);
+            let mut latest = start.model(&explorer.network, update.epoch);
+            ppo.export(&mut latest);
+            latest.tensor("deviations", &explorer.deviations.value);
+            latest.add_metadata("racks", serde_json::to_string(&racks)?);
+            latest.add_metadata("curve", json!(curve));
+            checkpoint.save(latest)?;
+            bar.suspend(|| report(&update))?;
+        }
+        checkpoint.finish()
+    }
+
+    /// Gives a new network's norms the statistics of some piles. PPO then leaves them alone, or its ratios would be noise.
+    fn settle_norms(&self, network: &mut Network, site: &Site, seed: u64) -> Result<()> {
+        const PILES: u64 = 10;
+        const PASSES: usize = 40;
+        let (yard, design) = (Yard::of(site), network.design);
+        let cloud = |episode: u64| {
+            // From full to nearly empty.
+            let logs = Some((self.pile.count() as u64 * (episode + 1)).div_ceil(PILES) as u16);
+            let frame = Scene::new(site, PileRecipe { logs, ..self.pile }, seed, episode)?.gaze()?;
+            let cloud = CropFlags::default().crop(Some(site), &frame.meta)?.apply(&frame);
+            Ok(Points::new(&design.window(yard.action_box).apply(&yard.squared_cloud(&cloud)), &yard.action_box))
+        };
+        let (clouds, mut pass) = ((0..PILES).into_par_iter().map(cloud).collect::<Result<Vec<_>>>()?, Pass::default());
+        for _ in 0..PASSES {
+            network.learn(&Vec::from_iter(&clouds), &mut pass, None, |_, outputs| {
+                outputs.fill(0.0);
+                0.0
+            });
+        }
+        Ok(())
+    }
+
+    /// The share of racks that the network empties when it takes its best answer.
+    fn screen(&self, network: &Network, site: &Site) -> Result<f64> {
+        let actor = &Actor::Sighted(Policy::of_network(network));
+        let rollout =
+            Rollout { site, actor, pile: self.pile, sample: Default::default(), seed: seed::SCREENING, recorder: None };
+        let is_emptied = |episode: u32| -> Result<f64> {
+            Ok(f64::from(rollout.play(episode.into())?.cycles.last().is_some_and(|last| last.remaining == Some(0))))
+        };
+        let emptied: Result<f64> = (0..self.screen_episodes).into_par_iter().with_max_len(1).map(is_emptied).sum();
+        Ok(100.0 * emptied? / f64::from(self.screen_episodes))
+    }
+}
+
+impl Update {
+    fn of(stints: &[Stint], losses: Losses) -> Self {
+        let mean = |values: Vec<f64>| (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64);
+        let of_cycles = |value: fn(&Cycle) -> Option<f64>| {
+            mean(stints.iter().flat_map(|stint| &stint.cycles).filter_map(value).collect())
+        };
+        let of_results = |part: usize| mean(stints.iter().filter_map(|stint| Some(stint.result?[part])).collect());
+        Self {
+            run: 0,
+            epoch: 0,
+            cycles: 0,
+            episode_return: of_results(0),
+            clear_pct: of_results(1).map(|share| 100.0 * share),
+            success_pct: of_cycles(|cycle| Some(100.0 * f64::from(cycle.held > Some(0)))),
+            logs_per_grasp: of_cycles(|cycle| cycle.held.filter(|&held| held > 0).map(|held| held as f64)),
+            alignment: of_cycles(|cycle| cycle.alignment),
+            stability: of_cycles(|cycle| cycle.stability),
+            losses,
+            screen_full_pct: None,
+        }
+    }
+}
