@@ -1,5 +1,6 @@
 //! Runs library calls on one thread, and prints the results as JSON for the benchmark and the outside checks.
 
+mod flow;
 mod network;
 mod planner;
 
@@ -11,6 +12,12 @@ use clap::Parser;
 #[derive(Parser)]
 enum Subject {
     Network,
+    /// The estimator's errors, beside those of exact flow.
+    FlowErrors,
+    /// Flow on approaches in steps of 5 cm, whose frames and truth go into a folder for a peer.
+    Flow {
+        folder: PathBuf,
+    },
     /// RRT-Connect for the sphere model in one file, on the problems in another.
     Planner {
         robot: PathBuf,
@@ -25,6 +32,8 @@ fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
         Subject::Network => network::figures(),
+        Subject::FlowErrors => flow::errors()?,
+        Subject::Flow { folder } => flow::figures(&folder)?,
         Subject::Planner { robot, problems, limit_s } => {
             planner::figures(&robot, &problems, std::time::Duration::from_secs(limit_s))?
         }

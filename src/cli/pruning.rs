@@ -3,24 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use billhook_orchard::policy::PolicyFlags;
 use billhook_orchard::task::Motion;
 use billhook_orchard::tree::ArchitectureFlag;
 use billhook_pipe::Output;
 use billhook_pipe::record::{Format, Reach, RecordWriter};
 use billhook_site::Mount;
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, Default)]
-enum Policy {
-    /// The planner, which knows the true scene
-    #[default]
-    RrtConnect,
-}
-
 #[derive(clap::Args, Debug)]
 pub(super) struct PruningFlags {
-    /// What moves the arm
-    #[arg(long, value_enum, default_value_t)]
-    policy: Policy,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
     #[command(flatten)]
     pub architecture: ArchitectureFlag,
     /// How the cutter sits on the flange [default: the site's, else wrist]
@@ -29,7 +22,7 @@ pub(super) struct PruningFlags {
     /// Also write each path to FILE, as JSON Lines: id, episode, and joints and twists at 2 Hz
     #[arg(long, value_name = "FILE")]
     paths: Option<PathBuf>,
-    /// Add plan_seconds to each record, which then differs from run to run
+    /// Add plan_seconds, the time of a plan or of the slowest decision, which differs from run to run
     #[arg(long)]
     timings: bool,
 }

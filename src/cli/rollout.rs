@@ -9,9 +9,11 @@ use billhook_logyard::rig::PileRecipe;
 use billhook_logyard::rollout::{Actor, Episode, Rollout};
 use billhook_logyard::train::Recorder;
 use billhook_orchard::arm::Robot;
+use billhook_orchard::policy::Policy;
 use billhook_orchard::task::{EvaluationSet, Oracle};
+use billhook_orchard::vision::Conditions;
 use billhook_pipe::record::{Format, RecordWriter};
-use billhook_pipe::{Outcome, Output, Shard, Threads, run_episodes};
+use billhook_pipe::{Outcome, Output, Shard, Threads, run_episodes, usage};
 
 use super::pruning::PruningFlags;
 use super::{RecordFlags, STATUSES, SiteFlag};
@@ -80,6 +82,15 @@ struct Logs {
 struct Prune {
     #[command(flatten)]
     pruning: PruningFlags,
+    /// How much noise there is
+    #[arg(long, value_enum, default_value_t)]
+    conditions: Conditions,
+    /// How many trees the seed has
+    #[arg(long, value_name = "N", default_value_t = EvaluationSet::TREES, value_parser = clap::value_parser!(u16).range(1..=5000))]
+    trees: u16,
+    /// Replay each plan of rrt-connect as twists, and keep those that succeed: its steps in DIR, and a record in DIR/demos.jsonl
+    #[arg(long, value_name = "DIR")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     site: SiteFlag,
     #[command(flatten)]
@@ -110,12 +121,34 @@ fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<
     Ok(Outcome::Done)
 }
 
-fn run_prune(Prune { pruning, site, batch }: Prune) -> Result<Outcome> {
+fn run_prune(Prune { pruning, conditions, trees, record, site, batch }: Prune) -> Result<Outcome> {
     batch.threads.start()?;
-    let (oracle, mut out) =
-        (Oracle::new(Robot::new(&site.arm()?, pruning.mount)?), pruning.open(batch.records.open()?)?);
-    let set = EvaluationSet::new(&pruning.architecture.load()?, batch.seed)?;
-    let rollout = billhook_orchard::rollout::Rollout { oracle: &oracle, set: &set, seed: batch.seed };
-    run_episodes(batch.episodes, batch.shard, |episode| rollout.play(episode), |reach| out.write(reach))?;
+    let (oracle, plan) = (Oracle::new(Robot::new(&site.arm()?, pruning.mount)?), pruning.architecture.load()?);
+    let policy = Policy::load(&pruning.policy, if record.is_some() { Oracle::NAME } else { "default" }, &plan.name)?;
+    if record.is_some() && policy.looks() {
+        return Err(usage("--record keeps the plans of --policy rrt-connect alone"));
+    }
+    record.iter().try_for_each(std::fs::create_dir_all)?;
+    let index =
+        record.as_ref().map(|folder| Output::open(Some(&folder.join(format!("demos{}.jsonl", batch.shard.suffix())))));
+    let mut index = index.transpose()?.map(|out| RecordWriter::new(out, Format::Json));
+    let (mut out, set) = (pruning.open(batch.records.open()?)?, EvaluationSet::new(&plan, batch.seed, trees)?);
+    let rollout = billhook_orchard::rollout::Rollout {
+        oracle: &oracle,
+        set: &set,
+        policy: &policy,
+        conditions,
+        record: record.as_deref(),
+    };
+    run_episodes(
+        batch.episodes,
+        batch.shard,
+        |episode| rollout.play(episode),
+        |(reach, demonstration)| {
+            index.iter_mut().zip(demonstration).try_for_each(|(index, one)| index.write(&one))?;
+            out.write(reach)
+        },
+    )?;
+    index.map(|index| index.into_inner().finish()).transpose()?;
     out.finish().map(|()| Outcome::Done)
 }

@@ -4,6 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use billhook_logyard::train::{Cloning, Demonstration, Reinforcement, Start};
+use billhook_orchard::arm::Robot;
+use billhook_orchard::task::Oracle;
+use billhook_orchard::train::Training;
+use billhook_orchard::tree::ArchitectureFlag;
 use billhook_pipe::record::{Format, RecordWriter};
 use billhook_pipe::{Outcome, Output, Threads, usage};
 
@@ -24,6 +28,8 @@ pub struct Args {
 enum Job {
     /// Train the point-scoring network for log piles
     Logs(Logs),
+    /// Train the recurrent policy that reaches for a cutpoint
+    Prune(Prune),
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
@@ -66,6 +72,16 @@ struct Logs {
     reinforcement: Reinforcement,
 }
 
+#[derive(clap::Args, Debug)]
+struct Prune {
+    #[command(flatten)]
+    training: Training,
+    #[command(flatten)]
+    architecture: ArchitectureFlag,
+    #[command(flatten)]
+    common: Common,
+}
+
 impl Common {
     fn begin(&self) -> Result<RecordWriter<Output>> {
         self.threads.start()?;
@@ -76,6 +92,7 @@ impl Common {
 pub fn run(args: Args) -> Result<Outcome> {
     match args.job {
         Job::Logs(logs) => run_logs(logs),
+        Job::Prune(prune) => run_prune(prune),
     }
     .map(|()| Outcome::Done)
 }
@@ -94,6 +111,11 @@ fn run_logs(Logs { files, method, common, start, cloning, reinforcement }: Logs)
             reinforcement.train(&start, &common.site.or_testbed()?, &common.output, |one| curve.write(one))
         }
     }
+}
+
+fn run_prune(Prune { training, architecture, common }: Prune) -> Result<()> {
+    let (mut curve, oracle) = (common.begin()?, Oracle::new(Robot::new(&common.site.arm()?, None)?));
+    training.train(&oracle, &architecture.load()?, &common.output, |epoch| curve.write(epoch))
 }
 
 /// A group of flags of which none was given.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::Transform;
 use billhook_orchard::arm::{Joints, Robot, check_limits};
+use billhook_orchard::policy::Policy;
 use billhook_orchard::rig::{Request, Stand};
 use billhook_orchard::task::{Oracle, Source};
 use billhook_pipe::record::{Cutpoint, Format, Record, RecordReader, RecordWriter};
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A PLY mesh or cloud, or obstacle JSON, in metres [default: gen-tree's tree for --architecture and --seed]
-    #[arg(long, value_name = "FILE", conflicts_with = "architecture")]
+    #[arg(long, value_name = "FILE")]
     scene: Option<PathBuf>,
     /// The size of a cloud's points; make it at least their spacing
     #[arg(long, value_name = "M", default_value_t = 0.005, value_parser = not_negative)]
@@ -79,14 +80,24 @@ pub fn run(args: Args) -> Result<Outcome> {
     if source.is_none() && args.rig.is_none() {
         return Err(usage("name what to keep clear of: --scene FILE, or --architecture for a generated tree"));
     }
+    let fallback = if args.rig.is_some() { "default" } else { Oracle::NAME };
+    let (has_rig, flags) = (args.rig.is_some(), &args.pruning.policy);
     let request =
         Request { rig: args.rig, source, fallback: tree, scene_from_base: base.map(|base| base.squared()), seed };
     let mut out = args.pruning.open(RecordWriter::new(args.output.open()?, args.format.unwrap_or_default()))?;
     let (home, mut stand, mut read_any) = (robot.home, Stand::new(Oracle::new(robot), request)?, false);
+    let policy =
+        Policy::load(flags, fallback, stand.architecture().unwrap_or(&args.pruning.architecture.load()?.name))?;
+    if policy.looks() && !has_rig {
+        return Err(usage(format_args!(
+            "policy {} needs a camera; give --rig, such as --rig sim:orchard.json",
+            policy.name
+        )));
+    }
     for record in RecordReader::each(&args.files, Cutpoint::COLUMNS) {
         let record = record?;
         let start = if JOINTS.iter().any(|name| record.text(name).is_some()) { joints(&record)? } else { home };
-        out.write(stand.reach(&Cutpoint::from_record(&record)?, start).with_context(|| record.place())?)?;
+        out.write(stand.reach(&Cutpoint::from_record(&record)?, start, &policy).with_context(|| record.place())?)?;
         read_any = true;
     }
     if read_any {

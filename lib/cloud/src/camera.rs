@@ -24,6 +24,18 @@ impl Pinhole {
         DVec3::new((column as f64 - self.cx) / self.fx, (row as f64 - self.cy) / self.fy, 1.0)
     }
 
+    /// Whether a point is before the camera and within its image.
+    pub fn sees(&self, point_in_camera: DVec3) -> bool {
+        let (pixel, size) = (self.project(point_in_camera) + 0.5, DVec2::new(self.width.into(), self.height.into()));
+        point_in_camera.z > 0.0 && pixel.cmpge(DVec2::ZERO).all() && pixel.cmplt(size).all()
+    }
+
+    /// The same camera with `scale` times as many pixels to the radian, from the same top left corner.
+    pub fn resized(&self, width: u16, height: u16, scale: f64) -> Self {
+        let [cx, cy] = [self.cx, self.cy].map(|centre| (centre + 0.5) * scale - 0.5);
+        Self { width, height, fx: self.fx * scale, fy: self.fy * scale, cx, cy }
+    }
+
     pub fn project(&self, point_in_camera: DVec3) -> DVec2 {
         point_in_camera.truncate() / point_in_camera.z * DVec2::new(self.fx, self.fy) + DVec2::new(self.cx, self.cy)
     }

@@ -121,8 +121,8 @@ impl Lstm {
         self.input.learn(x, &d_gates, Some(dx));
     }
 
-    /// One step. Gives the output, and the next state as the latest node.
-    pub fn export(&self, model: &mut Model, name: &str, x: &str, state: &str) -> String {
+    /// One step. Gives the output and the cell.
+    pub fn export(&self, model: &mut Model, name: &str, x: &str, state: &str) -> [String; 2] {
         let width = self.width();
         let [output, cell] = [0, width].map(|at| model.columns(state, at..at + width));
         let (given, weight) =
@@ -136,9 +136,7 @@ impl Lstm {
         let (kept, admitted) = (model.node("Mul", &[&keep, &cell]), model.node("Mul", &[&admit, &news]));
         let cell = model.node("Add", &[&kept, &admitted]);
         let squashed = model.node("Tanh", &[&cell]);
-        let output = model.node("Mul", &[&show, &squashed]);
-        model.join(&[&output, &cell]);
-        output
+        [model.node("Mul", &[&show, &squashed]), cell]
     }
 
     pub fn import(&mut self, model: &Model, name: &str) -> Result<()> {

@@ -1,24 +1,32 @@
 //! Episodes of the evaluation set, in memory.
 
+use std::path::Path;
+
 use anyhow::Result;
 use billhook_pipe::record::Reach;
-use billhook_pipe::seed;
 
-use crate::rig::{Attempt, SimulatedArm};
-use crate::task::{EvaluationSet, Motion, Oracle, Problem};
+use crate::policy::Policy;
+use crate::rig::Reached;
+use crate::task::{EvaluationSet, Oracle};
+use crate::train::{Demonstration, demonstrate};
+use crate::vision::Conditions;
 
 pub struct Rollout<'a> {
     pub oracle: &'a Oracle,
     pub set: &'a EvaluationSet,
-    pub seed: u64,
+    pub policy: &'a Policy,
+    pub conditions: Conditions,
+    /// Where the oracle's plans are kept as demonstrations. They are then replayed as twists.
+    pub record: Option<&'a Path>,
 }
 
 impl Rollout<'_> {
-    pub fn play(&self, episode: u64) -> Result<(Reach, Option<Motion>)> {
-        let Problem { tree, scene, cut, scene_from_base } = self.set.problem(self.oracle, episode)?;
-        let attempt = Attempt { oracle: self.oracle, scene, scene_from_base, start: self.oracle.robot.home, cut };
-        let mut arm = SimulatedArm::new(&attempt);
-        let (reach, motion) = attempt.run(Some(&mut arm), &mut seed::stream(self.seed, "plan", &[episode]))?;
-        Ok((Reach { seed: Some(self.seed), episode, tree: Some(tree), ..reach }, motion))
+    pub fn play(&self, episode: u64) -> Result<(Reached, Option<Demonstration>)> {
+        let (tree, attempt) = self.set.problem(self.oracle, episode)?;
+        let ((reach, motion), demonstration) = match self.record {
+            Some(folder) => demonstrate(&attempt, &self.policy.flow, self.conditions, folder)?,
+            None => (attempt.simulate(self.policy, self.conditions)?, None),
+        };
+        Ok(((Reach { tree: Some(tree), ..reach }, motion), demonstration))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use billhook_cloud::Transform;
+use billhook_cloud::{Pinhole, Transform};
 use serde::{Deserialize, Serialize};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -28,10 +28,28 @@ pub struct Arm {
     pub home: Option<[f64; 6]>,
     /// No plan comes nearer than this to anything.
     pub clearance: f64,
+    /// Without it, the camera is the simulated one.
+    pub camera: Option<WristCamera>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WristCamera {
+    /// Of frames without lens distortion.
+    pub pinhole: Pinhole,
+    /// From optical axes. Its turn may be a few degrees off.
+    pub tool_from_camera: Transform,
 }
 
 impl Default for Arm {
     fn default() -> Self {
-        Self { mount: Mount::Wrist, calibration: None, scene_from_base: None, home: None, clearance: 0.001 }
+        Self {
+            mount: Mount::Wrist,
+            calibration: None,
+            scene_from_base: None,
+            home: None,
+            clearance: 0.001,
+            camera: None,
+        }
     }
 }

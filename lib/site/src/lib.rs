@@ -5,7 +5,7 @@ mod check;
 mod crop;
 mod file;
 
-pub use arm::{Arm, Mount};
+pub use arm::{Arm, Mount, WristCamera};
 use billhook_cloud::{Axes, Bounds, Pinhole, Support, Transform};
 pub use crop::CropFlags;
 pub use file::SiteFile;

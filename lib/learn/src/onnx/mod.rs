@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use billhook_pipe::Input;
 use prost::Message;
 
-use crate::{AdamW, Block, Linear, Matrix};
+use crate::{AdamW, Block, Linear, Matrix, Parameter};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
@@ -59,6 +59,18 @@ impl Model {
         self.metadata.push(proto::Entry { key: key.into(), value: value.to_string() });
     }
 
+    /// What a model that starts from this one, which is `bytes`, says of it.
+    pub fn origin(&self, bytes: &[u8]) -> serde_json::Value {
+        serde_json::json!({"sha256": billhook_pipe::digest(bytes), "recipe": self.parsed::<serde_json::Value>("recipe").ok()})
+    }
+
+    /// Each input's last dimension, where that is fixed.
+    pub fn input_widths(&self) -> Vec<Option<usize>> {
+        let width =
+            |input: &proto::ValueInfo| input.kind.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?.dim.last()?.dim_value;
+        self.graph.input.iter().map(|input| usize::try_from(width(input)?).ok()).collect()
+    }
+
     /// Fills `into` from the tensor called `name`, which must have its shape.
     pub fn read(&self, name: &str, into: &mut Matrix) -> Result<()> {
         let tensor = self.graph.initializer.iter().find(|tensor| tensor.name == name);
@@ -71,6 +83,20 @@ impl Model {
             .for_each(|(value, bytes)| *value = f32::from_le_bytes(*bytes));
         ensure!(into.iter().all(|value| value.is_finite()), "tensor {name} holds a value that is not finite");
         Ok(())
+    }
+
+    /// Stores parameters that no graph uses, for a checkpoint.
+    pub fn store(&mut self, name: &str, parameters: Vec<&mut Parameter>) {
+        for (index, parameter) in parameters.into_iter().enumerate() {
+            self.tensor(&format!("{name}.{index}"), &parameter.value);
+        }
+    }
+
+    pub fn restore(&self, name: &str, parameters: Vec<&mut Parameter>) -> Result<()> {
+        parameters
+            .into_iter()
+            .enumerate()
+            .try_for_each(|(index, one)| self.read(&format!("{name}.{index}"), &mut one.value))
     }
 
     /// Stores a matrix, or one row as a vector, and returns its name.

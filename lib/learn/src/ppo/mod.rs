@@ -111,16 +111,12 @@ impl Ppo {
 
     /// Adds the critic and the optimisers to a checkpoint.
     pub fn export(&mut self, model: &mut Model) {
-        for (index, parameter) in self.critic.network.parameters().into_iter().enumerate() {
-            model.tensor(&format!("critic.{index}"), &parameter.value);
-        }
+        model.store("critic", self.critic.network.parameters());
         self.optimisers.iter().zip(OPTIMISERS).for_each(|(optimiser, name)| optimiser.export(model, name));
     }
 
     pub fn import(&mut self, model: &Model) -> Result<()> {
-        for (index, parameter) in self.critic.network.parameters().into_iter().enumerate() {
-            model.read(&format!("critic.{index}"), &mut parameter.value)?;
-        }
+        model.restore("critic", self.critic.network.parameters())?;
         self.optimisers.iter_mut().zip(OPTIMISERS).try_for_each(|(optimiser, name)| optimiser.import(model, name))
     }
 }

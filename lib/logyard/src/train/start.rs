@@ -35,8 +35,7 @@ impl Start {
         let read = || -> Result<_> {
             let model = Model::decode(&bytes)?;
             let network = Network::import(&model)?;
-            let init = json!({"sha256": billhook_pipe::digest(&bytes), "recipe": model.parsed::<Value>("recipe").ok()});
-            let recipe = recipe(network.design, init);
+            let recipe = recipe(network.design, model.origin(&bytes));
             Ok((network, recipe))
         };
         read().with_context(|| format!("model {}", path.display()))

@@ -75,6 +75,10 @@ pub(super) fn mounted(mount: Mount) -> (DAffine3, Joints) {
     (DAffine3::from_rotation_translation(DQuat::from_rotation_z(turn), cut_point.into()), home)
 }
 
+pub(crate) fn cutter_blocks() -> [Bounds; 4] {
+    CUTTER.map(|block| Bounds::try_from(block).expect("it is a box"))
+}
+
 impl Body {
     pub(super) fn ur5e(flange_from_tool: DAffine3) -> Self {
         let mut body = Self { pairs: MAY_MEET.to_vec(), cart: CART.try_into().ok(), ..Self::default() };
@@ -83,7 +87,7 @@ impl Body {
             body.parts.push((frame, Shape::Capsule { a: a.into(), b: b.into(), radius }));
             body.links[frame].spheres.extend(cover_rod([a.into(), b.into()], radius));
         }
-        for block in CUTTER.map(|block| Bounds::try_from(block).expect("it is a box")) {
+        for block in cutter_blocks() {
             body.parts.push((6, Shape::placed_box(block, flange_from_tool)));
             let mounted = |one: Sphere| Sphere { centre: flange_from_tool.transform_point3(one.centre), ..one };
             body.links[6].spheres.extend(cover_block(block).map(mounted));

@@ -88,7 +88,12 @@ pub fn twist_between(from: DAffine3, to: DAffine3) -> Twist {
     joined(to.translation - from.translation, if turn.w < 0.0 { -turn } else { turn }.to_scaled_axis())
 }
 
-fn joined(linear: DVec3, angular: DVec3) -> Twist {
+/// The distance between two poses, in radians.
+pub fn travel(a: &Joints, b: &Joints) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+}
+
+pub(super) fn joined(linear: DVec3, angular: DVec3) -> Twist {
     [linear.x, linear.y, linear.z, angular.x, angular.y, angular.z]
 }
 

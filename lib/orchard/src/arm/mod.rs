@@ -2,20 +2,26 @@
 
 mod body;
 mod calibration;
+mod camera;
 mod chain;
 mod inverse;
+mod servo;
 
 use anyhow::{Context, Result};
 use billhook_site::Mount;
+pub(crate) use body::cutter_blocks;
 pub use body::{Body, Link, Sphere};
-pub use chain::{Chain, Joints, Twist, check_limits, twist_between};
+pub use camera::Camera;
+pub use chain::{Chain, Joints, Twist, check_limits, travel, twist_between};
 use glam::DAffine3;
+pub use servo::{STEP_RAD, STEP_S};
 
 /// One robot's constant model. The tool's frame is at the cut point: z points out of the mouth, x along the branch.
 pub struct Robot {
     pub chain: Chain,
     pub flange_from_tool: DAffine3,
     pub body: Body,
+    pub camera: Camera,
     pub home: Joints,
     /// No plan comes nearer than this to anything.
     pub clearance: f64,
@@ -25,10 +31,11 @@ impl Robot {
     /// The site's robot, with its own calibration if the site names one.
     pub fn new(arm: &billhook_site::Arm, mount: Option<Mount>) -> Result<Self> {
         let chain = arm.calibration.as_deref().map_or(Ok(Chain::ur5e()), calibration::read)?;
-        let (flange_from_tool, home) = body::mounted(mount.unwrap_or(arm.mount));
+        let mount = mount.unwrap_or(arm.mount);
+        let ((flange_from_tool, home), camera) = (body::mounted(mount), Camera::new(arm.camera.as_ref(), mount));
         let home = arm.home.unwrap_or(home);
         check_limits(&home).context("the site's arm.home")?;
-        Ok(Self { chain, flange_from_tool, body: Body::ur5e(flange_from_tool), home, clearance: arm.clearance })
+        Ok(Self { chain, flange_from_tool, body: Body::ur5e(flange_from_tool), camera, home, clearance: arm.clearance })
     }
 
     pub fn base_from_tool(&self, joints: &Joints) -> DAffine3 {

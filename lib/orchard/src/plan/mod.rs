@@ -24,3 +24,7 @@ pub fn distance(a: &Pose, b: &Pose) -> f32 {
 pub fn between(a: &Pose, b: &Pose, share: f32) -> Pose {
     std::array::from_fn(|i| a[i] + (b[i] - a[i]) * share)
 }
+
+pub fn narrowed(joints: &[f64; 6]) -> Pose {
+    joints.map(|angle| angle as f32)
+}

@@ -1,16 +1,18 @@
-//! One reach, the same on any arm: plan, go in, judge, and leave by the same way.
+//! One reach, the same on any arm: go in, be judged, and leave by the same way.
 
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use billhook_pipe::record::{Ending, Reach};
-use billhook_pipe::seed::Rng;
+use billhook_pipe::seed::{self, Rng};
 use glam::{DAffine3, DQuat};
 
-use super::Machine;
+use super::{Machine, SimulatedArm};
 use crate::arm::Joints;
-use crate::plan::{Checker, Obstacles};
-use crate::task::{Cut, Motion, Oracle, Scene};
+use crate::plan::{Checker, Obstacles, narrowed};
+use crate::policy::{Pilot, Policy};
+use crate::task::{Cut, Episode, Errors, Motion, Oracle, Scene};
+use crate::vision::{Conditions, FlowSource, Stage};
 
 pub struct Attempt<'a> {
     pub oracle: &'a Oracle,
@@ -18,51 +20,113 @@ pub struct Attempt<'a> {
     pub scene_from_base: DAffine3,
     pub start: Joints,
     pub cut: Cut,
+    pub seed: u64,
+    pub episode: u64,
 }
 
-impl Attempt<'_> {
-    /// Without a machine, the plan itself is judged.
-    pub fn run(&self, machine: Option<&mut dyn Machine>, rng: &mut Rng) -> Result<(Reach, Option<Motion>)> {
-        let Self { oracle, scene, scene_from_base, start, cut } = self;
-        let checker = oracle.checker(&scene.obstacles, *scene_from_base);
-        check_start(&checker, start)?;
-        let began = Instant::now();
-        let planned =
-            oracle.plan(&checker, *scene_from_base, start, cut, rng).map(|path| Motion::along(&oracle.robot, &path));
-        let reach =
-            Reach { plan_seconds: Some(began.elapsed().as_secs_f64()), ..placed(record(scene, cut), scene_from_base) };
+/// A reach's record, and how the arm went in.
+pub type Reached = (Reach, Option<Motion>);
+
+impl<'a> Attempt<'a> {
+    pub fn rng(&self) -> Rng {
+        seed::stream(self.seed, "plan", &[self.episode])
+    }
+
+    pub fn stage(&self, conditions: Conditions) -> Stage<'a> {
+        let seed = seed::hash(self.seed, self.episode);
+        Stage::new(self.scene.scenery(), &self.oracle.robot, self.scene_from_base, self.cut.point, conditions, seed)
+    }
+
+    pub fn simulate(&self, policy: &Policy, conditions: Conditions) -> Result<Reached> {
+        let stage = policy.looks().then(|| self.stage(conditions));
+        self.run(policy, Some(&mut SimulatedArm::new(self, stage.as_ref())), stage.as_ref())
+    }
+
+    /// Without a machine, the oracle's plan itself is judged. Only a simulated arm has a `stage`.
+    pub fn run(&self, policy: &Policy, machine: Option<&mut dyn Machine>, stage: Option<&Stage>) -> Result<Reached> {
+        check_start(&self.oracle.checker(&self.scene.obstacles, self.scene_from_base), &self.start)?;
+        let (reach, motion) = match (policy.start(self.oracle, self.rng())?, machine) {
+            (None, machine) => self.follow_plan(machine)?,
+            (Some(mut pilot), Some(machine)) => self.steer(&mut *pilot, &policy.flow, machine, stage)?,
+            (Some(_), None) => bail!("a policy that looks needs a --rig"),
+        };
+        Ok((Reach { policy: policy.name.clone(), run: policy.run, ..reach }, motion))
+    }
+
+    fn follow_plan(&self, machine: Option<&mut dyn Machine>) -> Result<Reached> {
+        let Self { oracle, scene, scene_from_base, start, cut, .. } = self;
+        let (began, checker) = (Instant::now(), oracle.checker(&scene.obstacles, *scene_from_base));
+        let planned = oracle.plan(&checker, *scene_from_base, start, cut, Oracle::THOROUGH, &mut self.rng());
+        let planned = planned.map(|path| Motion::along(&oracle.robot, &path));
+        let reach = Reach { plan_seconds: Some(began.elapsed().as_secs_f64()), ..self.record() };
         let motion = match planned {
             Ok(motion) => motion,
             Err(reason) => {
                 return Ok((Reach { outcome: Some(Ending::Unreachable), reason: Some(reason), ..reach }, None));
             }
         };
-
-        let (mut end, mut hit) = (*motion.end(), None);
+        let (mut end, mut hit, mut brushes) = (*motion.end(), None, None);
         if let Some(machine) = machine {
-            hit = machine.follow(&motion.joints)?;
-            end = machine.joints();
+            hit = machine.follow(&motion.joints[1..])?;
+            (end, brushes) = (machine.joints(), machine.brushes());
             if hit.is_none() {
-                hit = machine.follow(&motion.joints.iter().rev().copied().collect::<Vec<_>>())?;
+                leave(machine, &motion)?;
             }
         }
         let errors = cut.errors(*scene_from_base * oracle.robot.base_from_tool(&end));
-        let outcome = match hit {
+        let ending = match hit {
             Some(_) => Ending::Collision,
             None if errors.is_success() => Ending::Success,
             None => Ending::Timeout,
         };
-        let reach = Reach {
-            success: outcome == Ending::Success,
-            outcome: Some(outcome),
-            reason: hit,
-            reach_error: Some(errors.reach_m),
-            pointing_error: Some(errors.pointing_rad),
-            perpendicular_error: Some(errors.perpendicular_rad),
-            steps: Some(motion.twists.len() as u64),
-            ..reach
-        };
-        Ok((reach, Some(motion)))
+        Ok((judged(Reach { reason: hit, brushes, ..reach }, ending, errors, &motion), Some(motion)))
+    }
+
+    fn steer(
+        &self,
+        pilot: &mut dyn Pilot,
+        flow: &FlowSource,
+        machine: &mut dyn Machine,
+        stage: Option<&Stage>,
+    ) -> Result<Reached> {
+        let (mut episode, mut slowest) = (Episode::new(self, flow, &mut *machine, stage)?, 0.0_f64);
+        while episode.ending().is_none() {
+            let (began, waited) = (Instant::now(), episode.senses.waited);
+            let command = pilot.command(&mut episode.senses)?;
+            slowest = slowest.max((began.elapsed() - (episode.senses.waited - waited)).as_secs_f64());
+            episode.step(command)?;
+        }
+        let (reach, motion) = self.finish(episode);
+        leave(machine, &motion)?;
+        Ok((Reach { plan_seconds: Some(slowest), ..reach }, Some(motion)))
+    }
+
+    /// The record of an episode that has ended.
+    pub fn finish(&self, episode: Episode) -> (Reach, Motion) {
+        let (ending, reason) = episode.ending().cloned().expect("it has ended");
+        let motion = Motion::of_steps(&self.oracle.robot, episode.senses.path().to_vec());
+        (
+            judged(Reach { reason, brushes: episode.brushes(), ..self.record() }, ending, episode.errors(), &motion),
+            motion,
+        )
+    }
+
+    pub fn record(&self) -> Reach {
+        let [base_x, base_y, base_z] = self.scene_from_base.translation.to_array().map(Some);
+        let [base_qx, base_qy, base_qz, base_qw] = DQuat::from_mat3(&self.scene_from_base.matrix3).to_array().map(Some);
+        let (seed, episode) = (Some(self.seed), self.episode);
+        Reach {
+            seed,
+            episode,
+            base_x,
+            base_y,
+            base_z,
+            base_qx,
+            base_qy,
+            base_qz,
+            base_qw,
+            ..record(self.scene, &self.cut)
+        }
     }
 
     /// The record of a cutpoint before which the robot can't stand. A start that is wrong anywhere is an error.
@@ -74,7 +138,7 @@ impl Attempt<'_> {
 }
 
 fn check_start(checker: &Checker, start: &Joints) -> Result<()> {
-    match checker.contact(&start.map(|angle| angle as f32)) {
+    match checker.contact(&narrowed(start)) {
         Some(contact) => bail!("the start is in collision: {contact}; check the base's place and the starting joints"),
         None => Ok(()),
     }
@@ -86,8 +150,20 @@ fn record(scene: &Scene, cut: &Cut) -> Reach {
     Reach { policy: Oracle::NAME.into(), architecture, x, y, z, bx, by, bz, ..Reach::default() }
 }
 
-fn placed(reach: Reach, scene_from_base: &DAffine3) -> Reach {
-    let [base_x, base_y, base_z] = scene_from_base.translation.to_array().map(Some);
-    let [base_qx, base_qy, base_qz, base_qw] = DQuat::from_mat3(&scene_from_base.matrix3).to_array().map(Some);
-    Reach { base_x, base_y, base_z, base_qx, base_qy, base_qz, base_qw, ..reach }
+fn judged(reach: Reach, ending: Ending, errors: Errors, motion: &Motion) -> Reach {
+    Reach {
+        success: ending == Ending::Success,
+        outcome: Some(ending),
+        reach_error: Some(errors.reach_m),
+        pointing_error: Some(errors.pointing_rad),
+        perpendicular_error: Some(errors.perpendicular_rad),
+        steps: Some(motion.twists.len() as u64),
+        ..reach
+    }
+}
+
+/// Out of the tree, through every pose of the way in.
+fn leave(machine: &mut dyn Machine, motion: &Motion) -> Result<()> {
+    let way_out: Vec<Joints> = motion.joints.iter().rev().skip(1).copied().collect();
+    machine.leave(&way_out)
 }

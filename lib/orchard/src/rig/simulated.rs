@@ -1,20 +1,33 @@
-//! The simulated arm. It follows exactly, and stops at the first step in which it would touch anything.
+//! The simulated arm. It follows exactly, and stops at the first step in which it would touch anything firm.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use glam::DVec3;
 
 use super::{Attempt, Machine};
 use crate::arm::Joints;
-use crate::plan::Checker;
+use crate::plan::{Checker, between, narrowed};
+use crate::vision::{Frame, Stage};
 
 pub struct SimulatedArm<'a> {
-    checker: Checker<'a>,
+    firm: Checker<'a>,
+    thin: Checker<'a>,
+    stage: Option<&'a Stage<'a>>,
     joints: Joints,
+    steps: usize,
+    brushes: u64,
 }
 
 impl<'a> SimulatedArm<'a> {
-    pub fn new(attempt: &Attempt<'a>) -> Self {
-        let checker = attempt.oracle.checker(&attempt.scene.obstacles, attempt.scene_from_base);
-        Self { checker: checker.without_clearance(), joints: attempt.start }
+    /// Without a `stage` it has no sensors.
+    pub fn new(attempt: &Attempt<'a>, stage: Option<&'a Stage<'a>>) -> Self {
+        let (Attempt { oracle, scene_from_base, .. }, [firm, thin]) = (attempt, attempt.scene.firm_and_thin());
+        let firm = oracle.checker(firm, *scene_from_base).without_clearance();
+        let thin = Checker::new(&oracle.bare, thin, *scene_from_base, 0.0);
+        Self { firm, thin, stage, joints: attempt.start, steps: 0, brushes: 0 }
+    }
+
+    fn stage(&self) -> Result<&'a Stage<'a>> {
+        self.stage.context("this arm has no sensors")
     }
 }
 
@@ -24,13 +37,38 @@ impl Machine for SimulatedArm<'_> {
     }
 
     fn follow(&mut self, waypoints: &[Joints]) -> Result<Option<String>> {
-        for (step, &next) in waypoints.iter().enumerate() {
-            let [from, to] = [self.joints, next].map(|joints| joints.map(|angle| angle as f32));
-            if !self.checker.proves_clear(&from, &to) {
-                return Ok(Some(format!("the arm touched something in step {step}")));
+        for next in waypoints {
+            let (from, to) = (narrowed(&self.joints), narrowed(next));
+            if !self.firm.proves_clear(&from, &to) {
+                let contact = (1..=32).find_map(|part| self.firm.contact(&between(&from, &to, part as f32 / 32.0)));
+                let what = contact.map_or("the arm grazes something".into(), |contact| contact.to_string());
+                return Ok(Some(format!("{what} in step {}", self.steps + 1)));
             }
-            self.joints = next;
+            self.brushes += u64::from(!self.thin.samples_clear(&from, &to));
+            (self.joints, self.steps) = (*next, self.steps + 1);
         }
         Ok(None)
+    }
+
+    /// Nothing has moved since it came that way.
+    fn leave(&mut self, waypoints: &[Joints]) -> Result<()> {
+        self.joints = *waypoints.last().unwrap_or(&self.joints);
+        Ok(())
+    }
+
+    fn frame(&mut self) -> Result<Frame> {
+        Ok(self.stage()?.frame(&self.joints, self.steps))
+    }
+
+    fn ranges(&mut self) -> Result<[Option<f64>; 2]> {
+        Ok(self.stage()?.ranges(&self.joints, self.steps))
+    }
+
+    fn depths(&mut self) -> Result<Vec<DVec3>> {
+        Ok(self.stage()?.d435(&self.joints, self.steps))
+    }
+
+    fn brushes(&self) -> Option<u64> {
+        Some(self.brushes)
     }
 }

@@ -8,9 +8,11 @@ use billhook_pipe::{StateFile, json, seed, usage};
 use glam::DAffine3;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Machine, SimulatedArm};
+use super::{Attempt, Reached};
 use crate::arm::Joints;
-use crate::task::{Motion, Oracle, Scene, Source, place_base};
+use crate::policy::Policy;
+use crate::task::{Oracle, Scene, Source, place_base};
+use crate::vision::Conditions;
 
 const VERSION: u32 = 1;
 const LIMIT_BYTES: usize = 1 << 30;
@@ -71,14 +73,22 @@ impl Stand {
         Ok(Self { oracle, scene: Scene::new(&saved.source), scene_from_base, seed, saved, file })
     }
 
-    pub fn reach(&mut self, cutpoint: &Cutpoint, start: Joints) -> Result<(Reach, Option<Motion>)> {
+    /// Of a generated scene.
+    pub fn architecture(&self) -> Option<&str> {
+        self.scene.row.as_ref().map(|row| row.architecture.as_str())
+    }
+
+    pub fn reach(&mut self, cutpoint: &Cutpoint, start: Joints, policy: &Policy) -> Result<Reached> {
         let (oracle, scene, episode) = (&self.oracle, &self.scene, self.saved.episodes);
-        let (cut, rng) = (scene.cut(cutpoint), &mut seed::stream(self.seed, "plan", &[episode]));
+        let (cut, rng) = (scene.cut(cutpoint), &mut seed::stream(self.seed, "place", &[episode]));
         let (reach, motion) = match self.scene_from_base.or_else(|| place_base(oracle, scene, cut.point, &start, rng)) {
             Some(scene_from_base) => {
-                let attempt = Attempt { oracle, scene, scene_from_base, start, cut };
-                let mut arm = self.file.is_some().then(|| SimulatedArm::new(&attempt));
-                attempt.run(arm.as_mut().map(|arm| arm as &mut dyn Machine), rng)?
+                let attempt = Attempt { oracle, scene, scene_from_base, start, cut, seed: self.seed, episode };
+                if self.file.is_some() {
+                    attempt.simulate(policy, Conditions::Paper)
+                } else {
+                    attempt.run(policy, None, None)
+                }?
             }
             None => (Attempt::without_a_place(oracle, scene, start, cut)?, None),
         };
@@ -86,6 +96,16 @@ impl Stand {
         if let Some(file) = &mut self.file {
             file.save(&serde_json::to_vec(&self.saved)?)?;
         }
-        Ok((Reach { id: cutpoint.id.clone(), seed: Some(self.seed), episode, ..reach }, motion))
+        Ok((
+            Reach {
+                policy: policy.name.clone(),
+                run: policy.run,
+                id: cutpoint.id.clone(),
+                seed: Some(self.seed),
+                episode,
+                ..reach
+            },
+            motion,
+        ))
     }
 }

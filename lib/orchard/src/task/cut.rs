@@ -37,6 +37,11 @@ impl Cut {
         Self { point, direction, axis: vec![point - direction * REACH_M, point + direction * REACH_M] }
     }
 
+    pub fn placed(&self, pose: DAffine3) -> Self {
+        let axis = self.axis.iter().map(|&node| pose.transform_point3(node)).collect();
+        Self { point: pose.transform_point3(self.point), direction: pose.transform_vector3(self.direction), axis }
+    }
+
     pub fn errors(&self, scene_from_tool: DAffine3) -> Errors {
         let tool_from_scene = scene_from_tool.inverse();
         // Rounding can push a product past 1, where asin and acos give NaN.

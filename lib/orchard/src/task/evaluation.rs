@@ -1,17 +1,17 @@
 //! The paper's evaluation set: 1,000 directions, each at 3 places, on 100 trees.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use billhook_pipe::seed;
-use glam::{DAffine3, DVec2, DVec3};
+use glam::{DVec2, DVec3};
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 use super::{Cut, Oracle, Scene, place_base};
+use crate::rig::Attempt;
 use crate::tree::{Architecture, PAPER_MIN_LENGTH_M, Row, Stretch};
 
-const TREES: u64 = 100;
 const DIRECTIONS: u64 = 1000;
 const PLACES: u64 = 3;
 /// The directions are visited by this stride, so that a short run is spread over them too.
@@ -27,21 +27,16 @@ const HEIGHTS_M: std::ops::Range<f64> = 0.86..3.5;
 
 pub struct EvaluationSet {
     seed: u64,
-    rows: Vec<(Row, OnceLock<Scene>)>,
+    rows: Vec<(Arc<Row>, OnceLock<Scene>)>,
     stretches: Vec<(usize, Stretch)>,
 }
 
-pub struct Problem<'a> {
-    pub tree: u64,
-    pub scene: &'a Scene,
-    pub cut: Cut,
-    pub scene_from_base: DAffine3,
-}
-
 impl EvaluationSet {
-    pub fn new(plan: &Architecture, seed: u64) -> Result<Self> {
-        let grow = |tree| (Self::row(plan, seed, tree), OnceLock::new());
-        let rows: Vec<(Row, _)> = (0..TREES).into_par_iter().map(grow).collect();
+    pub const TREES: u16 = 100;
+
+    pub fn new(plan: &Architecture, seed: u64, trees: u16) -> Result<Self> {
+        let grow = |tree| (Arc::new(Self::row(plan, seed, tree)), OnceLock::new());
+        let rows: Vec<(Arc<Row>, _)> = (0..u64::from(trees)).into_par_iter().map(grow).collect();
         let mut stretches = Vec::new();
         for (tree, (row, _)) in rows.iter().enumerate() {
             let is_target = |one: &Stretch| {
@@ -57,7 +52,8 @@ impl EvaluationSet {
         Row::grow(plan, ROW_TREES, seed, tree)
     }
 
-    pub fn problem(&self, oracle: &Oracle, episode: u64) -> Result<Problem<'_>> {
+    /// An episode's tree, and what is to be done there.
+    pub fn problem<'a>(&'a self, oracle: &'a Oracle, episode: u64) -> Result<(u64, Attempt<'a>)> {
         let direction = fibonacci_direction(episode / PLACES % DIRECTIONS * STRIDE % DIRECTIONS);
         let mut matches: Vec<(f64, usize)> = Vec::with_capacity(MATCHES + 1);
         for (index, (_, stretch)) in self.stretches.iter().enumerate() {
@@ -75,7 +71,10 @@ impl EvaluationSet {
             let scene = scene.get_or_init(|| Scene::of_row(row.clone()));
             let scene_from_base = place_base(oracle, scene, middle, &oracle.robot.home, rng)?;
             let cut = Cut { point: middle, direction, axis: row.branches[branch].axis.clone() };
-            Some(Problem { tree: tree as u64, scene, cut, scene_from_base })
+            Some((
+                tree as u64,
+                Attempt { oracle, scene, scene_from_base, start: oracle.robot.home, cut, seed: self.seed, episode },
+            ))
         };
         (0..10 * MATCHES).find_map(draw).context("wherever the robot is put, its home pose touches the tree or itself")
     }

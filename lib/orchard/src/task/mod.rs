@@ -1,16 +1,21 @@
 //! The task: bring the cutter's mouth around a branch at a cutpoint.
 
 mod cut;
+mod episode;
 mod evaluation;
 mod goals;
 mod oracle;
 mod placement;
 mod scene;
+mod senses;
 mod timing;
 
 pub use cut::{Cut, Errors};
-pub use evaluation::{EvaluationSet, Problem};
+pub use episode::{Command, Episode, STEP_LIMIT, TOP_SPEEDS};
+pub use evaluation::EvaluationSet;
+pub(crate) use goals::draw_goal;
 pub use oracle::Oracle;
 pub use placement::place_base;
 pub use scene::{Scene, Source};
+pub use senses::Senses;
 pub use timing::Motion;

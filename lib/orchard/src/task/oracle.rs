@@ -5,12 +5,10 @@ use glam::{DAffine3, DVec3};
 
 use super::Cut;
 use super::goals::draw_goal;
-use crate::arm::{Body, Joints, Link, Robot};
-use crate::plan::{Checker, Figure, Obstacles, Pose, Rigour, Search, shortcut};
+use crate::arm::{Body, Joints, Link, Robot, travel};
+use crate::plan::{Checker, Figure, Obstacles, Pose, Rigour, Search, narrowed, shortcut};
 
-/// A search alternates between goals and samples. These bound the cost of a failure.
-const SEARCHES: u32 = 30;
-/// Each search has one more than the last.
+/// A search alternates between goals and samples. Each search has one more turn than the last.
 const FIRST_TURNS: u32 = 4;
 const DRAWS_PER_TURN: u32 = 3000;
 const SOLVES_PER_TURN: u32 = 500;
@@ -26,6 +24,8 @@ pub struct Oracle {
     figure: Figure,
     /// The tool alone, as if its flange were the base. Most goals fail on it, before any kinematics.
     tool: Figure,
+    /// The robot without its cart, and free to touch itself.
+    pub(crate) bare: Figure,
 }
 
 /// One cutpoint's goals, as they are drawn.
@@ -42,10 +42,15 @@ struct Goals<'a> {
 
 impl Oracle {
     pub const NAME: &str = "rrt-connect";
+    /// So many searches take some seconds, when all fail.
+    pub const THOROUGH: u32 = 30;
+    pub(crate) const BRIEF: u32 = 2;
 
     pub fn new(robot: Robot) -> Self {
         let tool = Body { links: vec![Link { frame: 0, ..robot.body.links[6].clone() }], ..Body::default() };
-        Self { figure: Figure::new(&robot.chain, &robot.body), tool: Figure::new(&robot.chain, &tool), robot }
+        let bare = Body { links: robot.body.links.clone(), ..Body::default() };
+        let [figure, tool, bare] = [&robot.body, &tool, &bare].map(|body| Figure::new(&robot.chain, body));
+        Self { figure, tool, bare, robot }
     }
 
     pub fn checker<'a>(&'a self, obstacles: &'a Obstacles, scene_from_base: DAffine3) -> Checker<'a> {
@@ -59,6 +64,7 @@ impl Oracle {
         scene_from_base: DAffine3,
         start: &Joints,
         cut: &Cut,
+        searches: u32,
         rng: &mut Rng,
     ) -> Result<Vec<Joints>, String> {
         let distance = scene_from_base.transform_point3(self.robot.chain.origins[0].translation).distance(cut.point);
@@ -67,7 +73,7 @@ impl Oracle {
         }
         let mut goals = Goals { oracle: self, checker, scene_from_base, start, cut, draws: 0, passed: [0; 3] };
         // Starting over sheds the goals that lie in closed pockets, whose trees would take all the samples.
-        let found = (FIRST_TURNS..FIRST_TURNS + SEARCHES).find_map(|turns| {
+        let found = (FIRST_TURNS..FIRST_TURNS + searches).find_map(|turns| {
             let mut search = Search::new(checker, narrowed(start), Rigour::Proved);
             (0..turns).find_map(|_| goals.add_some(&mut search, rng).or_else(|| search.run(ROUNDS_PER_TURN, rng)))
         });
@@ -81,8 +87,16 @@ impl Oracle {
         Ok([*start].into_iter().chain(path[1..].iter().map(|pose| pose.map(f64::from))).collect())
     }
 
+    /// Whether the tool alone is clear at a pose.
+    pub(crate) fn has_room(&self, checker: &Checker, scene_from_tool: DAffine3) -> bool {
+        checker
+            .for_other(&self.tool, scene_from_tool * self.robot.flange_from_tool.inverse())
+            .contact(&[0.0; 6])
+            .is_none()
+    }
+
     /// Straight back from a goal. A search alone would take long to slide the branch out from between the jaws.
-    fn way_out(&self, goal: Joints) -> impl Iterator<Item = Pose> {
+    pub(crate) fn way_out(&self, goal: Joints) -> impl Iterator<Item = Pose> {
         let base_from_tool = self.robot.base_from_tool(&goal);
         WAY_OUT_M.into_iter().map_while(move |back| {
             let solutions =
@@ -96,7 +110,7 @@ impl Goals<'_> {
     /// Gives the search a few more goals, and gives a path if one of them is in plain sight.
     fn add_some(&mut self, search: &mut Search, rng: &mut Rng) -> Option<Vec<Pose>> {
         let Self { oracle, checker, scene_from_base, start, cut, passed: before, .. } = *self;
-        let (robot, tool_from_flange) = (&oracle.robot, oracle.robot.flange_from_tool.inverse());
+        let robot = &oracle.robot;
         let succeeds =
             |goal: &Pose| cut.errors(scene_from_base * robot.base_from_tool(&goal.map(f64::from))).is_success();
         let pointing = (scene_from_base * robot.base_from_tool(start)).z_axis;
@@ -107,7 +121,7 @@ impl Goals<'_> {
             self.draws += 1;
             // The first goals are the best aligned.
             let scene_from_tool = draw_goal(cut, pointing, (f64::from(self.draws) / 30.0).min(0.99), rng);
-            if checker.for_other(&oracle.tool, scene_from_tool * tool_from_flange).contact(&[0.0; 6]).is_some() {
+            if !oracle.has_room(checker, scene_from_tool) {
                 continue;
             }
             let mut solutions: Vec<Joints> =
@@ -125,12 +139,4 @@ impl Goals<'_> {
         }
         None
     }
-}
-
-fn narrowed(joints: &Joints) -> Pose {
-    joints.map(|angle| angle as f32)
-}
-
-fn travel(a: &Joints, b: &Joints) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum()
 }

@@ -37,7 +37,7 @@ pub fn place_base(
         let scene_from_base = DAffine3::from_rotation_translation(rotation, point - place + BASE_IN_WORKSPACE);
         let fits = to_trellis_y.is_none_or(|offset| TRELLIS_Y_M.contains(&(place.y + offset)));
         let is_clear =
-            || oracle.checker(&scene.obstacles, scene_from_base).contact(&start.map(|angle| angle as f32)).is_none();
+            || oracle.checker(&scene.obstacles, scene_from_base).contact(&crate::plan::narrowed(start)).is_none();
         (fits && is_clear()).then_some(scene_from_base)
     })
 }

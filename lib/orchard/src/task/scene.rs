@@ -1,6 +1,7 @@
 //! What the arm works among: a generated row, or anyone's mesh, cloud or obstacles.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::{Bounds, Shape, ply};
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Cut;
 use crate::plan::Obstacles;
-use crate::tree::{Architecture, Row};
+use crate::tree::{Architecture, Part, Row};
+use crate::vision::Scenery;
 
 const JSON_LIMIT_BYTES: usize = 1 << 30;
 /// No scene in metres is this tall, and any tree in centimetres is.
@@ -29,29 +31,44 @@ pub enum Source {
         seed: u64,
     },
     Shapes(Vec<Shape>),
+    /// A mesh whose labels tell thin wood from the rest.
+    Labelled {
+        firm: Vec<Shape>,
+        thin: Vec<Shape>,
+    },
 }
 
 pub struct Scene {
     pub obstacles: Obstacles,
     /// Known only for a generated scene. Its y is square to the trellis.
     pub(super) scene_from_trellis: Option<DAffine3>,
-    pub row: Option<Row>,
+    pub row: Option<Arc<Row>>,
+    /// What is firm and what is thin, besides the row.
+    shapes: [Vec<Shape>; 2],
+    parted: OnceLock<[Obstacles; 2]>,
+    scenery: OnceLock<Scenery>,
 }
 
 impl Source {
     /// Reads PLY or obstacle JSON. In a PLY document without faces, each point is a ball of `point_radius`.
     pub fn read(path: &Path, point_radius: f64) -> Result<Self> {
         let input = Input::open(path).context("scene")?;
-        let (name, mut shapes) = (input.name.clone(), Vec::new());
+        let (name, mut shapes, mut thin) = (input.name.clone(), Vec::new(), Vec::new());
         if ply::is_ply(&input) {
             let mut reader = ply::Reader::new(input);
             while let Some(mesh) = reader.next_mesh().context("scene")? {
-                shapes.extend(mesh.shapes(point_radius));
+                // Faces come first, and in order unless one was not finite.
+                let own = mesh.shapes(point_radius);
+                let labels = if own.len() == mesh.labels.len() { &mesh.labels[..] } else { &[] };
+                for (index, shape) in own.into_iter().enumerate() {
+                    let part = labels.get(index).and_then(|&label| Part::ALL.get(usize::from(label)));
+                    if part.is_some_and(|part| part.is_thin()) { &mut thin } else { &mut shapes }.push(shape);
+                }
             }
         } else {
             shapes = parse_obstacles(&input.text(JSON_LIMIT_BYTES)?).with_context(|| format!("scene {name}"))?;
         }
-        let source = Self::Shapes(shapes);
+        let source = if thin.is_empty() { Self::Shapes(shapes) } else { Self::Labelled { firm: shapes, thin } };
         source.check().with_context(|| format!("scene {name}"))?;
         Ok(source)
     }
@@ -59,12 +76,13 @@ impl Source {
     pub(crate) fn check(&self) -> Result<()> {
         let shapes = match self {
             Self::Tree { architecture, .. } => return architecture.check(),
-            Self::Shapes(shapes) => shapes,
+            Self::Shapes(shapes) => shapes.iter().chain(&[]),
+            Self::Labelled { firm, thin } => firm.iter().chain(thin),
         };
-        for (index, shape) in shapes.iter().enumerate() {
+        for (index, shape) in shapes.clone().enumerate() {
             shape.check().with_context(|| format!("obstacle {index}"))?;
         }
-        let size = Bounds::around(shapes.iter().map(Shape::bounds).flat_map(|bounds| [bounds.min, bounds.max])).size();
+        let size = Bounds::around(shapes.map(Shape::bounds).flat_map(|bounds| [bounds.min, bounds.max])).size();
         ensure!(
             size.z <= HEIGHT_LIMIT_M,
             "is {:.0} tall, over the limit of {HEIGHT_LIMIT_M} m; if that is millimetres, scale it to metres, and drop far strays",
@@ -92,24 +110,45 @@ fn parse_obstacles(text: &str) -> Result<Vec<Shape>> {
 impl Scene {
     pub fn new(source: &Source) -> Self {
         match source {
-            Source::Tree { architecture, seed } => Self::of_row(Row::grow(architecture, 1, *seed, 0)),
-            Source::Shapes(shapes) => {
-                Self { obstacles: Obstacles::new(shapes.iter().copied()), scene_from_trellis: None, row: None }
-            }
+            Source::Tree { architecture, seed } => Self::of_row(Row::grow(architecture, 1, *seed, 0).into()),
+            Source::Shapes(shapes) => Self::of(None, [shapes.clone(), Vec::new()]),
+            Source::Labelled { firm, thin } => Self::of(None, [firm.clone(), thin.clone()]),
         }
     }
 
-    pub fn of_row(row: Row) -> Self {
+    pub fn of_row(row: Arc<Row>) -> Self {
         let ground = Shape::Box {
             position: DVec3::NEG_Z,
             quat_xyzw: DQuat::IDENTITY,
             half_extents: DVec3::new(50.0, 50.0, 1.0),
         };
-        Self {
-            obstacles: Obstacles::new(row.shapes().chain([ground])),
-            scene_from_trellis: Some(row.middle.1),
-            row: Some(row),
-        }
+        Self::of(Some(row), [vec![ground], Vec::new()])
+    }
+
+    fn of(row: Option<Arc<Row>>, shapes: [Vec<Shape>; 2]) -> Self {
+        let obstacles = Obstacles::new(row.iter().flat_map(|row| row.shapes()).chain(shapes.iter().flatten().copied()));
+        let scene_from_trellis = row.as_ref().map(|row| row.middle.1);
+        Self { obstacles, scene_from_trellis, row, shapes, parted: OnceLock::new(), scenery: OnceLock::new() }
+    }
+
+    /// What ends a reach when it is touched, and the thin wood that may be brushed.
+    pub fn firm_and_thin(&self) -> &[Obstacles; 2] {
+        self.parted.get_or_init(|| {
+            [false, true].map(|is_thin| {
+                let branches =
+                    self.row.iter().flat_map(|row| &row.branches).filter(|one| one.part.is_thin() == is_thin);
+                Obstacles::new(
+                    branches.flat_map(|one| one.shapes()).chain(self.shapes[usize::from(is_thin)].iter().copied()),
+                )
+            })
+        })
+    }
+
+    pub fn scenery(&self) -> &Scenery {
+        self.scenery.get_or_init(|| match &self.row {
+            Some(row) => Scenery::of_row(row),
+            None => Scenery::of_shapes(&self.shapes[0], &self.shapes[1]),
+        })
     }
 
     /// The cut at `cutpoint`, with its branch's true axis where that is known.

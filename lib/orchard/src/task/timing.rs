@@ -2,12 +2,9 @@
 
 use serde::Serialize;
 
-use crate::arm::{Joints, Robot, Twist, twist_between};
+use crate::arm::{Joints, Robot, STEP_RAD, Twist};
 
-pub const STEP_S: f64 = 0.5;
 const STEP_M: f64 = 0.05;
-/// This keeps each joint under 0.4 rad/s.
-const STEP_RAD: f64 = 0.19;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Motion {
@@ -32,9 +29,7 @@ impl Motion {
                 let longest =
                     poses.windows(2).map(|pair| pair[0].translation.distance(pair[1].translation)).fold(0.0, f64::max);
                 if longest <= STEP_M {
-                    let twist =
-                        |pair: &[glam::DAffine3]| twist_between(glam::DAffine3::IDENTITY, pair[0].inverse() * pair[1]);
-                    motion.twists.extend(poses.windows(2).map(|pair| twist(pair).map(|part| part / STEP_S)));
+                    motion.twists.extend(joints.windows(2).map(|pair| robot.twist_of(&pair[0], &pair[1])));
                     motion.joints.extend(&joints[1..]);
                     break;
                 }
@@ -42,6 +37,11 @@ impl Motion {
             }
         }
         motion
+    }
+
+    /// The motion that went through `joints`, one in each step.
+    pub fn of_steps(robot: &Robot, joints: Vec<Joints>) -> Self {
+        Self { twists: joints.windows(2).map(|pair| robot.twist_of(&pair[0], &pair[1])).collect(), joints }
     }
 
     pub fn end(&self) -> &Joints {

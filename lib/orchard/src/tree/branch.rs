@@ -17,6 +17,13 @@ pub enum Part {
     Post,
 }
 
+impl Part {
+    /// Whether it gives way when it is brushed.
+    pub fn is_thin(self) -> bool {
+        matches!(self, Self::Tertiary | Self::Spur)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Branch {
     pub part: Part,

@@ -1,9 +1,11 @@
 use billhook_cloud::Shape;
 use billhook_orchard::arm::Robot;
 use billhook_orchard::plan::{Pose, between, distance};
-use billhook_orchard::rollout::Rollout;
-use billhook_orchard::task::{EvaluationSet, Oracle, Problem};
+use billhook_orchard::policy::Policy;
+use billhook_orchard::rig::Attempt;
+use billhook_orchard::task::{EvaluationSet, Oracle};
 use billhook_orchard::tree::Architecture;
+use billhook_orchard::vision::Conditions;
 use billhook_site::Arm;
 use glam::DQuat;
 use parry3d::bounding_volume::BoundingVolume;
@@ -39,7 +41,7 @@ fn gap((a_place, a): &Solid, (b_place, b): &Solid) -> f32 {
 }
 
 /// The least gap between the robot's true parts and the tree, the cart or each other.
-fn least_gap(robot: &Robot, problem: &Problem, path: &[Pose]) -> f32 {
+fn least_gap(robot: &Robot, problem: &Attempt, path: &[Pose]) -> f32 {
     let wood: Vec<Solid> = problem.scene.row.iter().flat_map(|row| row.shapes()).map(|shape| exact(&shape)).collect();
     let boxes: Vec<_> = wood.iter().map(|(place, solid)| solid.compute_aabb(place).loosened(NEAR_M)).collect();
     let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &boxes);
@@ -77,12 +79,13 @@ fn no_path_touches_anything_between_its_waypoints() {
     let oracle = Oracle::new(Robot::new(&Arm::default(), None).unwrap());
     let (mut gaps, seed) = (Vec::new(), 3000);
     for (name, episodes) in [("ufo", plans / 10), ("v-trellis", plans)] {
-        let set = EvaluationSet::new(&Architecture::load(name).unwrap(), seed).unwrap();
+        let set = EvaluationSet::new(&Architecture::load(name).unwrap(), seed, EvaluationSet::TREES).unwrap();
         gaps.par_extend((0..episodes).into_par_iter().filter_map(|episode| {
-            let (reach, motion) = Rollout { oracle: &oracle, set: &set, seed }.play(episode).unwrap();
+            let (_, attempt) = set.problem(&oracle, episode).unwrap();
+            let (reach, motion) = attempt.simulate(&Policy::oracle(), Conditions::Paper).unwrap();
             let path: Vec<Pose> = motion?.joints.iter().map(|joints| joints.map(|angle| angle as f32)).collect();
             assert!(reach.success, "{reach:?}");
-            Some(least_gap(&oracle.robot, &set.problem(&oracle, episode).unwrap(), &path))
+            Some(least_gap(&oracle.robot, &attempt, &path))
         }));
     }
     let least = gaps.iter().copied().fold(NEAR_M, f32::min);

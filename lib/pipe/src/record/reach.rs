@@ -68,6 +68,8 @@ pub struct Reach {
     pub pointing_error: Option<f64>,
     pub perpendicular_error: Option<f64>,
     pub steps: Option<u64>,
+    /// How many of those steps brushed thin wood.
+    pub brushes: Option<u64>,
     /// `scene_from_base`, as a place and a quaternion.
     pub base_x: Option<f64>,
     pub base_y: Option<f64>,

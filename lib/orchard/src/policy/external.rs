@@ -1,0 +1,48 @@
+//! `exec:COMMAND`: a user's program, which reads a JSON line at each step and answers with one.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::Transform;
+use billhook_pipe::{Coprocess, json};
+use serde::Deserialize;
+
+use super::Pilot;
+use super::observation::Observer;
+use crate::task::{Command, Senses};
+
+pub(super) struct External {
+    pub program: Coprocess,
+    pub patience: Duration,
+    pub observer: Observer,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    action: Option<[f64; 6]>,
+    status: Option<String>,
+    reason: Option<String>,
+}
+
+impl Pilot for External {
+    fn command(&mut self, senses: &mut Senses) -> Result<Command> {
+        let request = serde_json::json!({
+            "step": senses.steps(),
+            "cutpoint": senses.cutpoint,
+            "joints": senses.joints(),
+            "base_from_tool": Transform(senses.base_from_tool()),
+            "ranges": senses.ranges()?,
+            "observation": self.observer.observe(senses)?,
+        });
+        let line = String::from_utf8(self.program.ask(format!("{request}\n").into_bytes(), self.patience)?);
+        let answer = line.map_err(Into::into).and_then(|line| json::parse(&line));
+        let Answer { action, status, reason } =
+            answer.context("its answer is not JSON such as {\"action\": [0, 0, 1, 0, 0, 0]}")?;
+        if status.is_some_and(|status| status.eq_ignore_ascii_case("none")) {
+            return Ok(Command::GiveUp(reason.unwrap_or("the policy gave up".into())));
+        }
+        let action = action.context("its answer has neither an action nor the status none")?;
+        ensure!(action.iter().all(|part| part.abs() <= 1.0), "its action {action:?} is outside -1 to 1");
+        Ok(Command::Twist(action))
+    }
+}

@@ -1,0 +1,77 @@
+//! A recurrent model at the controls.
+
+use anyhow::{Context, Result, bail, ensure};
+use billhook_learn::onnx::Model;
+use billhook_learn::{Matrix, Runtime, RuntimeFlags};
+
+use super::Pilot;
+use super::network::{ACTIONS, Network, STATE, check_observation};
+use super::observation::{LENGTH, Observer};
+use crate::task::{Command, Senses};
+
+pub(super) enum Learned {
+    Native(Box<Network>),
+    /// With the width of its state.
+    Ort(Runtime, usize),
+}
+
+struct Running<'a> {
+    model: &'a Learned,
+    observer: Observer,
+    state: Matrix,
+}
+
+impl Learned {
+    /// Also gives the seed that the model was trained with.
+    pub fn load(bytes: &[u8], flags: RuntimeFlags) -> Result<(Self, Option<u64>)> {
+        let model = Model::decode(bytes)?;
+        check_observation(model.metadata("observation"))?;
+        let is_ours = model.metadata("architecture").is_some_and(|name| name.starts_with("billhook-"));
+        let learned = match is_ours.then(|| Network::import(&model)).transpose()?.filter(|_| flags.allow_native()) {
+            Some(network) => Self::Native(Box::new(network)),
+            None => {
+                let widths = model.input_widths();
+                let [Some(LENGTH), Some(state @ ..=1_000_000)] = widths[..] else {
+                    bail!(
+                        "its inputs are not an observation of [1, {LENGTH}] and a state of [1, n]; was it made for another observation?"
+                    );
+                };
+                Self::Ort(Runtime::new(bytes, flags.device)?, state)
+            }
+        };
+        Ok((learned, model.parsed("seed").ok()))
+    }
+
+    pub fn start(&self) -> impl Pilot {
+        let width = if let Self::Ort(_, width) = self { *width } else { STATE };
+        Running { model: self, observer: Observer::default(), state: Matrix::zeros((1, width)) }
+    }
+}
+
+impl Pilot for Running<'_> {
+    fn command(&mut self, senses: &mut Senses) -> Result<Command> {
+        let observation = Matrix::from_shape_vec((1, LENGTH), self.observer.observe(senses)?)?;
+        let action: Vec<f32> = match self.model {
+            Learned::Native(network) => {
+                let mut pass = network.forward(observation.view(), self.state.view());
+                self.state = pass.memory.last_state();
+                pass.means().iter().map(|mean| mean.tanh()).collect()
+            }
+            Learned::Ort(runtime, _) => {
+                let outputs = runtime.run(vec![observation.into_dyn(), self.state.clone().into_dyn()])?;
+                let fits = |[action, state]: &[ndarray::ArrayD<f32>; 2]| {
+                    action.len() == ACTIONS && state.shape() == self.state.shape()
+                };
+                let [action, state] = outputs
+                    .try_into()
+                    .ok()
+                    .filter(fits)
+                    .context("the model's outputs are not an action of [1, 6] and its next state")?;
+                self.state = state.into_dimensionality()?;
+                action.into_iter().collect()
+            }
+        };
+        ensure!(action.iter().all(|part| part.is_finite()), "the model gives an action that is not finite");
+        Ok(Command::Twist(std::array::from_fn(|part| action[part].into())))
+    }
+}

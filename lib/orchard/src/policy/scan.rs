@@ -1,0 +1,52 @@
+//! Where to put the camera, to look at a cutpoint from the robot's own side of the row.
+
+use glam::{DAffine3, DMat3, DVec2, DVec3};
+
+use crate::arm::{Joints, Robot, travel};
+use crate::plan::{Checker, narrowed};
+
+/// A viewpoint is not worth a larger turn of the joints than this.
+const FURTHEST_RAD: f64 = 2.6;
+/// With the cutpoint this far above the tool's axis, the jaws don't hide it.
+const ABOVE_JAWS_RAD: f64 = 0.03;
+
+pub(super) struct Scan {
+    cutpoint: DVec3,
+    /// The tool's axes at the start, where it faces the row.
+    pub facing: DMat3,
+}
+
+impl Scan {
+    pub fn new(robot: &Robot, start: &Joints, cutpoint: DVec3) -> Self {
+        Self { cutpoint, facing: robot.base_from_tool(start).matrix3 }
+    }
+
+    /// Joints that can be reached straight from `from`, with the camera `aside` the cutpoint and `back` from it.
+    ///
+    /// Where that won't do, it tries from further back and from nearer to where the camera is.
+    pub fn viewpoint(
+        &self,
+        robot: &Robot,
+        checker: &Checker,
+        from: &Joints,
+        aside: DVec2,
+        back: f64,
+    ) -> Option<Joints> {
+        let eye_in_tool = robot.camera.tool_from_camera.translation;
+        let eye_now = robot.base_from_tool(from).transform_point3(eye_in_tool);
+        let attempt = |(share, back): (f64, f64)| {
+            let eye = eye_now.lerp(self.cutpoint + self.facing * aside.extend(-back), share);
+            let ahead = (self.cutpoint - eye).normalize();
+            let across = self.facing.y_axis.cross(ahead).normalize();
+            let axes = DMat3::from_cols(across, ahead.cross(across), ahead) * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
+            let solutions = robot.solutions(DAffine3::from_mat3_translation(axes, eye - axes * eye_in_tool), from);
+            let nearest = solutions.min_by(|a, b| travel(a, from).total_cmp(&travel(b, from)))?;
+            (travel(&nearest, from) < FURTHEST_RAD && checker.proves_clear(&narrowed(from), &narrowed(&nearest)))
+                .then_some(nearest)
+        };
+        [1.0, 0.75, 0.5, 0.25]
+            .into_iter()
+            .flat_map(|share| [0.0, -0.06, 0.08].map(|more| (share, back + more)))
+            .find_map(attempt)
+    }
+}

@@ -1,0 +1,67 @@
+//! The wood that the camera has seen, in cubes that frames vote for and against.
+
+use glam::{DAffine3, DVec3, IVec3};
+use rustc_hash::FxHashMap;
+
+use crate::vision::{Field, parallax};
+
+const VOXEL_M: f64 = 0.01;
+/// Nothing further than this from the cutpoint is kept.
+const REACH_M: f64 = 0.75;
+/// About how well a pixel's flow is known.
+const FLOW_ERROR_PX: f64 = 0.3;
+/// A point whose depth is less sure than this says nothing.
+const WORST_DEVIATION_M: f64 = 0.016;
+/// A frame that sees through a cube takes away this much of a frame that sees it.
+const AGAINST: f64 = 0.6;
+const CONFIRMED: f64 = 1.9;
+
+struct Voxel {
+    sum: DVec3,
+    weight: f64,
+    votes: f64,
+}
+
+/// In the base's frame.
+#[derive(Default)]
+pub(super) struct Map {
+    places: FxHashMap<IVec3, usize>,
+    voxels: Vec<Voxel>,
+}
+
+impl Map {
+    pub fn add(&mut self, field: &Field, base_from_camera: DAffine3, earlier_from_camera: DAffine3, cutpoint: DVec3) {
+        let (pinhole, camera_from_base) = (field.pinhole, base_from_camera.inverse());
+        let deviation = |point: DVec3| {
+            FLOW_ERROR_PX * point.z * point.z / (pinhole.fx * parallax(earlier_from_camera, point / point.z))
+        };
+        for seen in field.points().filter(|&point| deviation(point) < WORST_DEVIATION_M) {
+            let (point, weight) = (base_from_camera.transform_point3(seen), (deviation(seen) + 0.002).powi(-2));
+            if point.distance(cutpoint) < REACH_M {
+                let at = *self.places.entry((point / VOXEL_M).floor().as_ivec3()).or_insert_with(|| {
+                    self.voxels.push(Voxel { sum: DVec3::ZERO, weight: 0.0, votes: 0.0 });
+                    self.voxels.len() - 1
+                });
+                self.voxels[at].sum += point * weight;
+                self.voxels[at].weight += weight;
+            }
+        }
+        for voxel in &mut self.voxels {
+            let point = camera_from_base.transform_point3(voxel.sum / voxel.weight);
+            if !pinhole.sees(point) {
+                continue;
+            }
+            let (pixel, deviation) = (pinhole.project(point) + 0.5, deviation(point));
+            let seen =
+                f64::from(field.inverse_depths[pixel.y as usize * usize::from(pinhole.width) + pixel.x as usize]);
+            let (beyond, play) = (seen.recip() - point.z, 0.006 + deviation);
+            if seen > 0.0 && deviation < WORST_DEVIATION_M && beyond > -play {
+                voxel.votes += if beyond < play { 1.0 } else { -AGAINST };
+            }
+        }
+    }
+
+    pub fn confirmed(&self) -> Vec<DVec3> {
+        self.voxels.iter().filter(|voxel| voxel.votes > CONFIRMED).map(|voxel| voxel.sum / voxel.weight).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! `rrt-cloud`, the paper's classical baseline: scan with a depth camera, merge the views, and plan on the cloud.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use billhook_cloud::align::Pair;
+use billhook_cloud::{Cloud, Crop, Meta, Shape};
+use billhook_pipe::seed::Rng;
+use glam::{DAffine3, DVec2, DVec3};
+
+use super::Pilot;
+use super::lines::Twig;
+use super::scan::Scan;
+use crate::arm::Joints;
+use crate::plan::{Obstacles, narrowed};
+use crate::task::{Command, Motion, Oracle, Senses};
+
+const VIEWS_M: [[f64; 2]; 3] = [[0.0, 0.12], [0.15, -0.05], [-0.15, -0.05]];
+const BACK_M: f64 = 0.45;
+/// Only what is this near to the cutpoint is kept, one point to a cube, and each point is a ball.
+const NEAR_M: f64 = 0.7;
+const VOXEL_M: f64 = 0.008;
+const POINT_RADIUS_M: f64 = 0.004;
+/// The arm's own pose is better than an alignment that moves the cutpoint further than this.
+const FURTHEST_CORRECTION_M: f64 = 0.04;
+
+pub(super) struct Surveyor<'a> {
+    oracle: &'a Oracle,
+    rng: Rng,
+    /// In the base's frame.
+    cloud: Vec<DVec3>,
+    /// How many times it has come to the end of its route.
+    stops: usize,
+    route: VecDeque<Joints>,
+}
+
+fn thinned(points: impl IntoIterator<Item = DVec3>) -> Vec<DVec3> {
+    Crop { voxel: Some(VOXEL_M), ..Crop::default() }.apply(&Cloud::new(Meta::default(), points)).points().to_vec()
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(oracle: &'a Oracle, rng: Rng) -> Self {
+        Self { oracle, rng, cloud: Vec::new(), stops: 0, route: VecDeque::new() }
+    }
+
+    fn add_view(&mut self, senses: &mut Senses) -> Result<()> {
+        let (base_from_camera, cutpoint) =
+            (senses.base_from_tool() * senses.robot.camera.tool_from_camera, senses.cutpoint);
+        let points = senses.depths()?.into_iter().map(|point| base_from_camera.transform_point3(point));
+        let view = thinned(points.filter(|point| point.distance(cutpoint) < NEAR_M));
+        let some: Vec<DVec3> = view.iter().copied().step_by(view.len() / 1500 + 1).collect();
+        let fit =
+            Pair { distance: Some(2.5 * VOXEL_M), min_fitness: 0.3 }.align(&some, &self.cloud, DAffine3::IDENTITY);
+        let is_small =
+            |correction: &DAffine3| correction.transform_point3(cutpoint).distance(cutpoint) < FURTHEST_CORRECTION_M;
+        let correction = fit.ok().map(|fit| fit.target_from_source.0).filter(is_small).unwrap_or_default();
+        self.cloud =
+            thinned(self.cloud.iter().copied().chain(view.into_iter().map(|point| correction.transform_point3(point))));
+        Ok(())
+    }
+
+    /// The corners of the way to the next stop, or why there is none.
+    fn next_route(&mut self, senses: &Senses) -> Result<Vec<Joints>, String> {
+        let obstacles =
+            Obstacles::new(self.cloud.iter().map(|&position| Shape::Sphere { position, radius: POINT_RADIUS_M }));
+        let (checker, joints) = (self.oracle.checker(&obstacles, DAffine3::IDENTITY), senses.joints());
+        if let Some(&aside) = VIEWS_M.get(self.stops) {
+            let scan = Scan::new(senses.robot, &senses.path()[0], senses.cutpoint);
+            return Ok(vec![
+                joints,
+                scan.viewpoint(senses.robot, &checker, &joints, DVec2::from(aside), BACK_M).unwrap_or(joints),
+            ]);
+        }
+        let twig =
+            Twig::fit(&self.cloud, senses.cutpoint, &mut self.rng).ok_or("the cloud has no branch at the cutpoint")?;
+        if let Some(contact) = checker.contact(&narrowed(&joints)) {
+            return Err(format!("by the cloud, {contact} already"));
+        }
+        self.oracle.plan(&checker, DAffine3::IDENTITY, &joints, &twig.cut(), Oracle::BRIEF, &mut self.rng)
+    }
+}
+
+impl Pilot for Surveyor<'_> {
+    fn command(&mut self, senses: &mut Senses) -> Result<Command> {
+        while self.route.is_empty() {
+            if self.stops > VIEWS_M.len() {
+                return Ok(Command::Finish("the plan ended off the branch".into()));
+            }
+            self.add_view(senses)?;
+            match self.next_route(senses) {
+                Ok(corners) => self.route.extend(&Motion::along(senses.robot, &corners).joints[1..]),
+                Err(reason) => return Ok(Command::GiveUp(reason)),
+            }
+            self.stops += 1;
+        }
+        Ok(Command::Joints(self.route.pop_front().expect("it is not empty")))
+    }
+}

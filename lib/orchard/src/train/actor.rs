@@ -1,0 +1,95 @@
+//! The recurrent network as PPO sees it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use billhook_learn::ppo::{Actor, Likelihood, Source, Trajectory, sum_of_parts};
+use billhook_learn::{Matrix, Parameter};
+use ndarray::{ArrayView1, Axis, s};
+use rayon::prelude::*;
+
+use super::Experience;
+use crate::policy::network::{ACTIONS, Network, STATE};
+use crate::policy::observation::LENGTH;
+
+/// Gradients go back through this many steps.
+const SEQUENCE_STEPS: usize = 16;
+const CHUNK_SEQUENCES: usize = 16;
+
+pub struct Sequence {
+    experience: Arc<Experience>,
+    steps: Range<usize>,
+    /// The memory before its first step, as one row.
+    start: Matrix,
+}
+
+impl Network {
+    fn likelihood(&self, means: ArrayView1<f32>, action: ArrayView1<f32>) -> Likelihood {
+        self.gaussians(means).into_iter().zip(action).map(|(gaussian, &part)| gaussian.likelihood(part)).sum()
+    }
+
+    /// Goes through an episode as the policy is now.
+    pub fn replay<'a>(&self, experience: &'a Arc<Experience>, source: Source<'a>) -> Trajectory<'a, Sequence> {
+        let (mut sequences, mut log_probabilities, mut start) = (Vec::new(), Vec::new(), Matrix::zeros((1, STATE)));
+        for observations in experience.observations.axis_chunks_iter(Axis(0), SEQUENCE_STEPS) {
+            let (first, mut pass) = (log_probabilities.len(), self.forward(observations, start.view()));
+            for (means, step) in pass.means().rows().into_iter().zip(first..) {
+                log_probabilities.push(self.likelihood(means, experience.actions.row(step)).log_probability);
+            }
+            let start = std::mem::replace(&mut start, pass.memory.last_state());
+            sequences.push(Sequence { experience: experience.clone(), steps: first..log_probabilities.len(), start });
+        }
+        Trajectory {
+            sequences,
+            known: experience.known.view(),
+            rewards: &experience.rewards,
+            log_probabilities,
+            source,
+        }
+    }
+}
+
+impl Actor for Network {
+    type Sequence = Sequence;
+
+    fn steps(sequence: &Sequence) -> usize {
+        sequence.steps.len()
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameter> {
+        Self::parameters(self)
+    }
+
+    fn learn(&mut self, batch: &[&Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync)) {
+        // Sequences of like length share a chunk, since each is padded to the longest there.
+        let mut order: Vec<usize> = (0..batch.len()).collect();
+        order.sort_by_key(|&index| std::cmp::Reverse(batch[index].steps.len()));
+        let chunk_size = batch.len().div_ceil(batch.len().div_ceil(2 * CHUNK_SEQUENCES) * 2);
+        sum_of_parts(self, Self::parameters, order.par_chunks(chunk_size), |network, chunk| {
+            let (count, steps) = (chunk.len(), batch[chunk[0]].steps.len());
+            let (mut observations, mut start) = (Matrix::zeros((steps * count, LENGTH)), Matrix::zeros((count, STATE)));
+            for (place, &index) in chunk.iter().enumerate() {
+                let Sequence { experience, steps, start: own } = batch[index];
+                let mut rows = observations.slice_mut(s![place..place + (steps.len() - 1) * count + 1; count, ..]);
+                rows.assign(&experience.observations.slice(s![steps.clone(), ..]));
+                start.row_mut(place).assign(&own.row(0));
+            }
+            let (mut pass, mut d_log_deviations) = (network.forward(observations.view(), start.view()), [0.0; ACTIONS]);
+            for (row, mut means) in pass.means().rows_mut().into_iter().enumerate() {
+                let (index, step) = (chunk[row % count], row / count);
+                let Some(at) = batch[index].steps.clone().nth(step) else {
+                    means.fill(0.0);
+                    continue;
+                };
+                let action = batch[index].experience.actions.row(at);
+                let slopes = slopes(index, step, network.likelihood(means.view(), action));
+                for (part, gaussian) in network.gaussians(means.view()).into_iter().enumerate() {
+                    let own = gaussian.slopes(action[part], slopes);
+                    means[part] = own.mean;
+                    d_log_deviations[part] += own.log_deviation;
+                }
+            }
+            Self::learn(network, pass, d_log_deviations);
+        });
+    }
+}

@@ -1,0 +1,103 @@
+//! A demonstration is a record that names a NumPy file beside it, with a row for each step.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use billhook_learn::Matrix;
+use billhook_pipe::record::{Reach, RecordReader};
+use billhook_pipe::{Input, digest};
+use ndarray::{ArrayView1, Axis, concatenate, s};
+use ndarray_npy::{ReadNpyExt, WriteNpyExt};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Experience;
+use super::experience::KNOWN;
+use crate::policy::network::{ACTIONS, check_observation};
+use crate::policy::observation::{self, LENGTH};
+use crate::task::STEP_LIMIT;
+
+/// The observation, the critic's input, the action and the reward.
+const COLUMNS: usize = LENGTH + KNOWN + ACTIONS + 1;
+const LIMIT_BYTES: usize = 1 << 22;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Demonstration {
+    file: PathBuf,
+    observation: &'static str,
+    architecture: Option<String>,
+    seed: Option<u64>,
+    episode: u64,
+    steps: usize,
+    sha256: String,
+}
+
+impl Demonstration {
+    pub(super) fn write(
+        Experience { observations, known, actions, rewards }: &Experience,
+        reach: &Reach,
+        folder: &Path,
+    ) -> Result<Self> {
+        let (actions, mut bytes) = (actions.mapv(f32::tanh), Vec::new());
+        let parts = [observations.view(), known.view(), actions.view(), ArrayView1::from(rewards).insert_axis(Axis(1))];
+        concatenate(Axis(1), &parts)?.as_standard_layout().write_npy(&mut bytes)?;
+        let Reach { architecture, seed, episode, .. } = reach.clone();
+        let file = PathBuf::from(format!("s{}e{episode}.npy", seed.unwrap_or(0)));
+        std::fs::write(folder.join(&file), &bytes).with_context(|| folder.join(&file).display().to_string())?;
+        Ok(Self {
+            file,
+            observation: observation::NAME,
+            architecture,
+            seed,
+            episode,
+            steps: rewards.len(),
+            sha256: digest(&bytes),
+        })
+    }
+
+    /// Reads files of records, and also gives a digest of all their steps. A file's name is taken from its record's folder.
+    pub(super) fn read_all(paths: &[PathBuf]) -> Result<(Vec<Experience>, String)> {
+        let mut listed = Vec::new();
+        for path in Input::paths(paths) {
+            for record in RecordReader::new(Input::open(path)?, &["file", "observation"])? {
+                let record = record?;
+                let [file, observation] =
+                    ["file", "observation"].map(|name| record.required(name, |record, name| Ok(record.text(name))));
+                let file = path.with_file_name(file.context("these are not pruning demonstrations")?);
+                check_observation(Some(&observation?)).with_context(|| record.place())?;
+                listed.push((file, record.text("sha256")));
+            }
+        }
+        ensure!(!listed.is_empty(), "there are no demonstrations; record some with `rollout prune --record DIR`");
+        let read: Vec<_> = listed.par_iter().map(|(file, sha256)| read(file, sha256.as_deref())).collect();
+        let (all, digests): (Vec<_>, String) = read.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        Ok((all, digest(digests.as_bytes())))
+    }
+}
+
+fn read(file: &Path, sha256: Option<&str>) -> Result<(Experience, String)> {
+    let bytes = Input::open(file).and_then(|input| input.bytes(LIMIT_BYTES)).context("demonstration")?;
+    let parse = || {
+        let found = digest(&bytes);
+        ensure!(
+            sha256.is_none_or(|listed| listed.eq_ignore_ascii_case(&found)),
+            "is damaged: its sha256 is not its record's; record it again"
+        );
+        let rows = Matrix::read_npy(&bytes[..]).context("is not a whole NumPy array of float32 rows")?;
+        ensure!(
+            rows.ncols() == COLUMNS,
+            "has {} columns, not {COLUMNS}; was it made for another observation?",
+            rows.ncols()
+        );
+        ensure!((1..=STEP_LIMIT).contains(&rows.nrows()), "has {} steps, outside 1 to {STEP_LIMIT}", rows.nrows());
+        ensure!(rows.iter().all(|value| value.is_finite()), "holds a value that is not finite");
+        let part =
+            |first: usize, width: usize| rows.slice(s![.., first..first + width]).as_standard_layout().into_owned();
+        let actions = part(LENGTH + KNOWN, ACTIONS);
+        ensure!(actions.iter().all(|part| part.abs() <= 1.0), "holds an action outside -1 to 1");
+        let (actions, rewards) =
+            (actions.mapv(|part| part.clamp(-0.99, 0.99).atanh()), rows.column(COLUMNS - 1).to_vec());
+        Ok((Experience { observations: part(0, LENGTH), known: part(LENGTH, KNOWN), actions, rewards }, found))
+    };
+    parse().with_context(|| format!("demonstration {}", file.display()))
+}

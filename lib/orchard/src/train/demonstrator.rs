@@ -1,0 +1,63 @@
+//! Turns the oracle's plan into the twists that a policy could have given.
+
+use std::path::Path;
+
+use anyhow::Result;
+use billhook_pipe::record::{Ending, Reach};
+
+use super::{Demonstration, Experience};
+use crate::arm::{Joints, Robot, travel};
+use crate::rig::{Attempt, Reached, SimulatedArm};
+use crate::task::{Episode, Oracle, TOP_SPEEDS};
+use crate::vision::{Conditions, FlowSource};
+
+/// The planner's goals are drawn at random, so the shortest of a few plans is a better lesson than the first.
+const PLANS: usize = 8;
+/// Short of 1, which tanh never gives.
+const FASTEST_ACTION: f64 = 0.9;
+const ARRIVED_RAD: f64 = 0.01;
+
+/// Replays a plan in the task, and keeps it in `folder` if it succeeds there.
+pub(crate) fn demonstrate(
+    attempt: &Attempt,
+    flow: &FlowSource,
+    conditions: Conditions,
+    folder: &Path,
+) -> Result<(Reached, Option<Demonstration>)> {
+    let (Attempt { oracle, scene, scene_from_base, start, cut, .. }, rng) = (attempt, &mut attempt.rng());
+    let checker = oracle.checker(&scene.obstacles, *scene_from_base);
+    let mut plan = || oracle.plan(&checker, *scene_from_base, start, cut, Oracle::BRIEF, rng);
+    let first = match plan() {
+        Ok(first) => first,
+        Err(reason) => {
+            return Ok((
+                (Reach { outcome: Some(Ending::Unreachable), reason: Some(reason), ..attempt.record() }, None),
+                None,
+            ));
+        }
+    };
+    let length = |corners: &Vec<Joints>| corners.windows(2).map(|edge| travel(&edge[0], &edge[1])).sum::<f64>();
+    let others = (1..PLANS).map_while(|_| plan().ok());
+    let corners = others.fold(first, |best, next| if length(&next) < length(&best) { next } else { best });
+
+    let stage = attempt.stage(conditions);
+    let mut arm = SimulatedArm::new(attempt, Some(&stage));
+    let (mut episode, mut ahead) = (Episode::new(attempt, flow, &mut arm, Some(&stage))?, &corners[1..]);
+    let experience = Experience::gather(&mut episode, |_, senses| {
+        if ahead.len() > 1 && travel(&senses.joints(), &ahead[0]) < ARRIVED_RAD {
+            ahead = &ahead[1..];
+        }
+        action_towards(senses.robot, &senses.joints(), &ahead[0]).map(|part| part.atanh() as f32)
+    })?;
+    let (reach, motion) = attempt.finish(episode);
+    let kept = reach.success.then(|| Demonstration::write(&experience, &reach, folder)).transpose()?;
+    Ok(((reach, Some(motion)), kept))
+}
+
+/// The quickest action that keeps to the straight line in joint space.
+fn action_towards(robot: &Robot, joints: &Joints, corner: &Joints) -> [f64; 6] {
+    let action = |to: &Joints| std::array::from_fn(|part| robot.twist_of(joints, to)[part] / TOP_SPEEDS[part]);
+    let far = robot.towards(joints, corner);
+    let share = action(&far).into_iter().map(|part: f64| FASTEST_ACTION / part.abs()).fold(1.0, f64::min);
+    action(&std::array::from_fn(|i| joints[i] + (far[i] - joints[i]) * share)).map(|part: f64| part.clamp(-0.95, 0.95))
+}

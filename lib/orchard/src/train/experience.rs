@@ -1,0 +1,44 @@
+//! An episode, as a learner needs it.
+
+use anyhow::Result;
+use billhook_learn::Matrix;
+use billhook_pipe::record::Ending;
+use ndarray::ArrayView1;
+
+use crate::policy::network::ACTIONS;
+use crate::policy::observation::{IMAGES, LENGTH, NUMBERS, Observer};
+use crate::task::{Command, Episode, Senses};
+
+/// The critic's input: the observation without its images, and the privileged numbers.
+pub(super) const KNOWN: usize = NUMBERS + 15;
+
+/// A row for each step.
+pub struct Experience {
+    pub observations: Matrix,
+    /// After a timeout it has one more.
+    pub known: Matrix,
+    /// Before tanh squashes them.
+    pub actions: Matrix,
+    pub rewards: Vec<f32>,
+}
+
+impl Experience {
+    /// Plays an episode to its end. `act` gets each observation.
+    pub fn gather(episode: &mut Episode, mut act: impl FnMut(&[f32], &Senses) -> [f32; ACTIONS]) -> Result<Self> {
+        let [observations, known, actions] = [LENGTH, KNOWN, ACTIONS].map(|width| Matrix::zeros((0, width)));
+        let (mut all, mut observer) = (Self { observations, known, actions, rewards: Vec::new() }, Observer::default());
+        while episode.ending().is_none_or(|(ending, _)| *ending == Ending::Timeout) {
+            let observation = observer.observe(&mut episode.senses)?;
+            let known = observation[IMAGES..].iter().copied().chain(episode.privileged().map(|value| value as f32));
+            all.known.push_row(ArrayView1::from(&Vec::from_iter(known)))?;
+            if episode.ending().is_some() {
+                break;
+            }
+            let action = act(&observation, &episode.senses);
+            all.observations.push_row(ArrayView1::from(&observation))?;
+            all.actions.push_row(ArrayView1::from(&action))?;
+            all.rewards.push(episode.step(Command::Twist(action.map(|part| part.tanh().into())))? as f32);
+        }
+        Ok(all)
+    }
+}

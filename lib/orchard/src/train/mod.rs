@@ -1,0 +1,13 @@
+//! Learning to reach: demonstrations from the planner, and the paper's four methods on one PPO.
+
+mod actor;
+mod demonstration;
+mod demonstrator;
+mod experience;
+mod training;
+
+pub use actor::Sequence;
+pub use demonstration::Demonstration;
+pub(crate) use demonstrator::demonstrate;
+pub use experience::Experience;
+pub use training::{Method, Training};

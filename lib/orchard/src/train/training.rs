@@ -1,0 +1,273 @@
+//! The training loop. Each round has episodes of the policy's own, demonstrations, or as many steps of each.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use billhook_learn::onnx::Model;
+use billhook_learn::ppo::{Losses, Ppo, Settings, Source};
+use billhook_learn::{Checkpoint, Device, Matrix};
+use billhook_pipe::record::Ending;
+use billhook_pipe::seed::{self, Rng};
+use billhook_pipe::{digest, progress, usage};
+use ndarray::ArrayView2;
+use rand::seq::IndexedRandom;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::experience::KNOWN;
+use super::{Demonstration, Experience};
+use crate::policy::model_bytes;
+use crate::policy::network::{Network, STATE};
+use crate::rig::SimulatedArm;
+use crate::task::{Episode, EvaluationSet, Oracle};
+use crate::tree::Architecture;
+use crate::vision::{Conditions, FlowFlags, FlowSource};
+
+const SETTINGS: Settings = Settings {
+    gamma: 0.99,
+    lambda: 0.95,
+    clip: 0.2,
+    entropy_weight: 0.001,
+    epochs: 3,
+    minibatches: 8,
+    clip_norm: 0.5,
+    critic_rate: 1e-3,
+    value_scale: 5.0,
+};
+const CRITIC_WIDTHS: [usize; 3] = [KNOWN, 96, 64];
+const ROUND_EPISODES: u64 = 64;
+/// A round without episodes has this many steps of demonstrations.
+const CLONING_STEPS: usize = 3200;
+/// After so many rounds there is a checkpoint, and a record.
+const EPOCH_ROUNDS: u64 = 10;
+/// The paper's eq. 22.
+const BC_WEIGHT: f32 = 0.005;
+/// Hybrid-PPO first clones for this share of its budget. That policy then stands for whoever demonstrated.
+const WARM_UP_SHARE: f64 = 0.05;
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// Behaviour cloning, from demonstrations alone
+    Bc,
+    /// From the simulator alone
+    Ppo,
+    /// PPO, with a small cloning loss
+    PpoBc,
+    /// PPO that also takes demonstrations as experience, with truncated importance weights
+    HybridPpo,
+}
+
+#[derive(clap::Args, Clone, Debug, Serialize)]
+pub struct Training {
+    /// Demonstration records, in the folder of their steps, as from `rollout prune --record` [default: standard input]
+    #[arg(value_name = "FILE")]
+    #[serde(skip)]
+    files: Vec<PathBuf>,
+    /// How to learn
+    #[arg(long)]
+    method: Method,
+    /// The budget, in steps of the simulator; cloning spends it on steps of demonstrations
+    #[arg(long, value_name = "N", default_value_t = 3_500_000, value_parser = clap::value_parser!(u64).range(1..))]
+    steps: u64,
+    /// Start from this model, or from hybrid-ppo, and not from random weights
+    #[arg(long, value_name = "MODEL")]
+    #[serde(skip)]
+    init: Option<PathBuf>,
+    /// How many trees to practise on
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..=5000))]
+    trees: u16,
+    #[command(flatten)]
+    flow: FlowFlags,
+    /// The first learning rate, which falls evenly to 0
+    #[arg(long, value_name = "RATE", default_value_t = 1e-3, value_parser = billhook_pipe::positive)]
+    rate: f64,
+    /// Fixes all chance
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+/// One point of the training curve. Its episodes have sampled actions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Epoch {
+    run: u64,
+    epoch: u64,
+    steps: u64,
+    episode_return: Option<f64>,
+    success_pct: Option<f64>,
+    collision_pct: Option<f64>,
+    singularity_pct: Option<f64>,
+    #[serde(flatten)]
+    losses: Losses,
+}
+
+struct Run<'a> {
+    flags: &'a Training,
+    oracle: &'a Oracle,
+    /// There is none for cloning alone.
+    set: Option<EvaluationSet>,
+    flow: FlowSource,
+    demonstrations: Vec<Arc<Experience>>,
+    network: Network,
+    /// The paper's μ.
+    behaviour: Network,
+    ppo: Ppo,
+    steps: u64,
+}
+
+impl Training {
+    /// Trains, or goes on from the checkpoint beside `model`. `report` gets the whole curve, resumed or not.
+    pub fn train(
+        &self,
+        oracle: &Oracle,
+        plan: &Architecture,
+        model: &Path,
+        mut report: impl FnMut(&Epoch) -> Result<()>,
+    ) -> Result<()> {
+        let (demonstrations, digests) = match self.method {
+            Method::Ppo if !self.files.is_empty() => {
+                return Err(usage("--method ppo takes no demonstrations; try hybrid-ppo"));
+            }
+            Method::Ppo => Default::default(),
+            _ => Demonstration::read_all(&self.files)?,
+        };
+        let (mut network, init) = self.first_network(plan)?;
+        let (robot, seed) = (&oracle.robot, seed::for_training(self.seed));
+        let world = digest(
+            format!("{plan:?}{:?}{:?}{:?}{:?}", robot.chain, robot.flange_from_tool, robot.camera, robot.home)
+                .as_bytes(),
+        );
+        let recipe = json!({
+            "settings": self, "init": init, "architecture": plan.name, "world": world,
+            "demonstrations": demonstrations.len(), "digest": digests,
+        });
+        let checkpoint = Checkpoint::beside(model, &recipe)?;
+        let mut run = Run {
+            flags: self,
+            oracle,
+            flow: self.flow.load(FlowSource::Exact, Device::Cpu)?,
+            set: (self.method != Method::Bc).then(|| EvaluationSet::new(plan, seed, self.trees)).transpose()?,
+            demonstrations: demonstrations.into_iter().map(Arc::new).collect(),
+            ppo: Ppo::new(SETTINGS, &mut network, &CRITIC_WIDTHS, &mut seed::stream(seed, "critic", &[])),
+            behaviour: network.clone(),
+            network,
+            steps: 0,
+        };
+        let mut curve: Vec<Epoch> = Vec::new();
+        checkpoint.resume(|saved| {
+            (run.network, curve) = (Network::import(saved)?, saved.parsed("curve")?);
+            run.steps = curve.last().map_or(0, |last| last.steps);
+            saved.restore("behaviour", run.behaviour.parameters())?;
+            run.ppo.import(saved)
+        })?;
+        curve.iter().try_for_each(&mut report)?;
+
+        let bar = progress(self.steps, "steps");
+        while run.steps < self.steps {
+            bar.set_position(run.steps);
+            curve.push(run.epoch(curve.len() as u64).map_err(|error| checkpoint.remains(error))?);
+            let mut latest = self.model(&run.network);
+            run.ppo.export(&mut latest);
+            latest.store("behaviour", run.behaviour.parameters());
+            latest.add_metadata("curve", json!(curve));
+            checkpoint.save(latest)?;
+            bar.suspend(|| report(&curve[curve.len() - 1]))?;
+        }
+        checkpoint.keep(self.model(&run.network))?;
+        checkpoint.finish()
+    }
+
+    /// Also gives what it was made from.
+    fn first_network(&self, plan: &Architecture) -> Result<(Network, serde_json::Value)> {
+        let Some(path) = &self.init else { return Ok((Network::new(self.seed), json!(null))) };
+        let bytes = model_bytes(path, &plan.name)?;
+        let read = |model: Model| Ok((Network::import(&model)?, model.origin(&bytes)));
+        Model::decode(&bytes).and_then(read).with_context(|| format!("model {}", path.display()))
+    }
+
+    fn model(&self, network: &Network) -> Model {
+        let mut model = network.export();
+        model.add_metadata("seed", self.seed);
+        model
+    }
+}
+
+impl Run<'_> {
+    fn epoch(&mut self, number: u64) -> Result<Epoch> {
+        let (mut results, mut losses) = (Vec::new(), Losses::default());
+        for round in number * EPOCH_ROUNDS..(number + 1) * EPOCH_ROUNDS {
+            if self.steps < self.flags.steps {
+                losses = self.round(round, &mut results)?;
+            }
+        }
+        let mean = |value: &dyn Fn(&(Ending, f32)) -> f64| {
+            (!results.is_empty()).then(|| results.iter().map(value).sum::<f64>() / results.len() as f64)
+        };
+        let [success_pct, collision_pct, singularity_pct] = [Ending::Success, Ending::Collision, Ending::Singularity]
+            .map(|ending| mean(&|result| 100.0 * f64::from(result.0 == ending)));
+        let (run, steps, episode_return) = (self.flags.seed, self.steps, mean(&|result| result.1.into()));
+        Ok(Epoch { run, epoch: number + 1, steps, episode_return, success_pct, collision_pct, singularity_pct, losses })
+    }
+
+    /// Adds each episode's ending and return to `results`.
+    fn round(&mut self, number: u64, results: &mut Vec<(Ending, f32)>) -> Result<Losses> {
+        let (Training { method, init, seed, rate, .. }, done) =
+            (self.flags, self.steps as f64 / self.flags.steps as f64);
+        let is_warming_up = *method == Method::HybridPpo && init.is_none() && done < WARM_UP_SHARE;
+        let own: Vec<(Arc<Experience>, Ending)> = match self.set.as_ref().filter(|_| !is_warming_up) {
+            Some(set) => (0..ROUND_EPISODES)
+                .into_par_iter()
+                .map(|turn| self.play(set, number * ROUND_EPISODES + turn))
+                .collect::<Result<_>>()?,
+            None => Vec::new(),
+        };
+        results.extend(own.iter().map(|(experience, ending)| (*ending, experience.rewards.iter().sum::<f32>())));
+        let steps = if own.is_empty() { CLONING_STEPS } else { own.iter().map(|one| one.0.rewards.len()).sum() };
+
+        let rng = &mut seed::stream(*seed, "round", &[number]);
+        let shown = draw_steps(&self.demonstrations, steps, rng);
+        let behaviour = |one: &&Arc<Experience>| match *method == Method::HybridPpo && !is_warming_up {
+            true => Some(self.behaviour.replay(one, Source::Online).log_probabilities),
+            false => None,
+        };
+        let behaviours: Vec<Option<Vec<f32>>> = shown.par_iter().map(behaviour).collect();
+        let cloned = Source::Cloned(if own.is_empty() { 1.0 } else { BC_WEIGHT });
+        let sources = behaviours.par_iter().map(|behaviour| behaviour.as_deref().map_or(cloned, Source::Offline));
+        let all = own.par_iter().map(|one| (&one.0, Source::Online)).chain(shown.par_iter().copied().zip(sources));
+        let trajectories: Vec<_> = all.map(|(experience, source)| self.network.replay(experience, source)).collect();
+        let losses = self.ppo.update(&mut self.network, &trajectories, (rate * (1.0 - done)) as f32, rng)?;
+        if is_warming_up {
+            self.behaviour = self.network.clone();
+        }
+        self.steps += steps as u64;
+        Ok(losses)
+    }
+
+    fn play(&self, set: &EvaluationSet, number: u64) -> Result<(Arc<Experience>, Ending)> {
+        let (_, attempt) = set.problem(self.oracle, number)?;
+        let (stage, rng, mut state) = (attempt.stage(Conditions::Paper), &mut attempt.rng(), Matrix::zeros((1, STATE)));
+        let mut arm = SimulatedArm::new(&attempt, Some(&stage));
+        let (mut episode, mut is_finite) = (Episode::new(&attempt, &self.flow, &mut arm, Some(&stage))?, true);
+        let experience = Experience::gather(&mut episode, |observation, _| {
+            let row = ArrayView2::from_shape((1, observation.len()), observation).expect("it is one row");
+            let mut pass = self.network.forward(row, state.view());
+            state = pass.memory.last_state();
+            let action = self.network.gaussians(pass.means().row(0)).map(|gaussian| gaussian.draw(rng));
+            is_finite &= action.iter().all(|part| part.is_finite());
+            if is_finite { action } else { Default::default() }
+        })?;
+        ensure!(is_finite, "the policy's action is not finite; try a lower --rate");
+        Ok((Arc::new(experience), episode.ending().expect("it has ended").0))
+    }
+}
+
+/// Whole demonstrations at random, until they hold `steps`.
+fn draw_steps<'a>(all: &'a [Arc<Experience>], steps: usize, rng: &mut Rng) -> Vec<&'a Arc<Experience>> {
+    let mut left = steps;
+    std::iter::from_fn(|| {
+        all.choose(rng).filter(|_| left > 0).inspect(|one| left = left.saturating_sub(one.rewards.len()))
+    })
+    .collect()
+}

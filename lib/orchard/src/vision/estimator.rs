@@ -1,0 +1,83 @@
+//! Flow from a camera's frames and the arm's own motion.
+
+use anyhow::Result;
+use glam::{DAffine3, DVec3};
+
+use super::flow::{WINDOW_DEPTH_M, WINDOW_PX, window_about};
+use super::frame::Pyramid;
+use super::history::History;
+use super::model::FlowModel;
+use super::mount::Mount;
+use super::sweep::{View, sweep};
+use super::tracks::tracks;
+use super::{Detail, Flow, Frame};
+use crate::arm::Camera;
+
+/// A second frame sees round what hides a twig in the first.
+const EARLIER_FRAMES: usize = 2;
+const NEAREST_M: f32 = 0.15;
+
+pub struct Estimator<'a> {
+    mount: Mount,
+    history: History<Pyramid>,
+    /// Whether the mount is calibrated on the way.
+    pub calibrates: bool,
+    pub(super) model: Option<&'a FlowModel>,
+}
+
+impl Estimator<'_> {
+    pub fn new(camera: &Camera) -> Self {
+        Self { mount: Mount::new(camera.tool_from_camera), history: History::new(), calibrates: true, model: None }
+    }
+
+    pub fn tool_from_camera(&self) -> DAffine3 {
+        self.mount.tool_from_camera()
+    }
+
+    /// The flow from `frame` to the best earlier one. `cutpoint` is in the base's frame.
+    pub fn flow(&mut self, frame: Frame, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
+        let now = Pyramid::new(frame);
+        let flow = self.compare(&now, base_from_tool, cutpoint, detail)?;
+        self.history.add(base_from_tool, self.mount.tool_from_camera(), now);
+        Ok(flow)
+    }
+
+    fn compare(&mut self, now: &Pyramid, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
+        let ([full, half, quarter], mount) = (&now.0, &mut self.mount);
+        let earlier = self.history.best(base_from_tool, mount.tool_from_camera(), &full.pinhole, cutpoint);
+        let earlier: Vec<_> =
+            earlier.iter().take(EARLIER_FRAMES).map(|(pose, frame)| (frame, pose.inverse() * base_from_tool)).collect();
+        let Some(&(best, best_motion)) = earlier.first() else {
+            return Ok(Flow::unknown(base_from_tool * mount.tool_from_camera()));
+        };
+
+        let measured = self.model.map(|model| model.flow(full, &best.0[0])).transpose()?;
+        let coarse = match &measured {
+            Some(measured) => measured.field(quarter.pinhole, mount.expected(best_motion)),
+            None => sweep(quarter, quarter.pinhole, &[(&best.0[2], mount.expected(best_motion))], NEAREST_M),
+        };
+        let refine = |&(frame, motion): &(&Pyramid, DAffine3)| match self.calibrates {
+            true => mount.learn(motion, &tracks(now, frame, mount.expected(motion), &coarse)),
+            false => mount.expected(motion),
+        };
+        let poses: Vec<DAffine3> = earlier.iter().map(refine).collect();
+
+        let field = |level: usize, pinhole, nearest_m| match &measured {
+            Some(measured) => measured.field(pinhole, poses[0]),
+            None => {
+                let views: Vec<View> =
+                    earlier.iter().zip(&poses).map(|((frame, _), &pose)| (&frame.0[level], pose)).collect();
+                sweep(&now.0[level], pinhole, &views, nearest_m)
+            }
+        };
+        let base_from_camera = base_from_tool * mount.tool_from_camera();
+        let cutpoint = base_from_camera.inverse().transform_point3(cutpoint);
+        let window = window_about(cutpoint, &full.pinhole, WINDOW_PX);
+        Ok(Flow {
+            base_from_camera,
+            earlier_from_camera: Some(poses[0]),
+            window: window.map(|window| field(0, window, (cutpoint.z - WINDOW_DEPTH_M).max(0.6 * cutpoint.z) as f32)),
+            whole: Some(if detail == Detail::Fine { field(1, half.pinhole, NEAREST_M) } else { coarse }),
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Where a policy's flow comes from.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use billhook_learn::onnx::Model;
+use billhook_learn::{Device, Runtime};
+use billhook_pipe::usage;
+use glam::DVec3;
+
+use super::exact::Exact;
+use super::model::FlowModel;
+use super::{Detail, Estimator, Flow, Frame, Stage};
+use crate::arm::{Joints, Robot};
+
+#[derive(clap::Args, Clone, Debug, serde::Serialize)]
+pub struct FlowFlags {
+    /// estimated (from frames), exact (from the simulator's truth, with the estimator's errors), blank, or an ONNX
+    /// flow model [default: estimated, or exact for training]
+    #[arg(long, value_name = "FLOW")]
+    pub flow: Option<PathBuf>,
+}
+
+pub enum FlowSource {
+    Estimated,
+    Exact,
+    Blank,
+    Model(FlowModel),
+}
+
+impl FlowFlags {
+    pub fn load(&self, default: FlowSource, device: Device) -> Result<FlowSource> {
+        let Some(name) = &self.flow else { return Ok(default) };
+        Ok(match name.to_str() {
+            Some("estimated") => FlowSource::Estimated,
+            Some("exact") => FlowSource::Exact,
+            Some("blank") => FlowSource::Blank,
+            Some(word) if !word.contains(['/', '.']) && !name.exists() => {
+                return Err(usage(format_args!(
+                    "no flow is called {word:?}; give estimated, exact, blank or a model file"
+                )));
+            }
+            _ => {
+                let runtime = Runtime::new(&Model::bytes_of(name)?, device);
+                FlowSource::Model(FlowModel(runtime.with_context(|| format!("flow model {}", name.display()))?))
+            }
+        })
+    }
+}
+
+/// One episode's.
+pub struct Sight<'a>(Kind<'a>);
+
+enum Kind<'a> {
+    Estimated(Box<Estimator<'a>>),
+    Exact(Box<Exact<'a>>),
+    Blank,
+}
+
+impl FlowSource {
+    /// A real arm has no `stage`.
+    pub fn start<'a>(&'a self, robot: &Robot, stage: Option<&'a Stage<'a>>) -> Result<Sight<'a>> {
+        let mut estimator = Box::new(Estimator::new(&robot.camera));
+        Ok(Sight(match self {
+            Self::Estimated => Kind::Estimated(estimator),
+            Self::Model(model) => {
+                estimator.model = Some(model);
+                Kind::Estimated(estimator)
+            }
+            Self::Exact => {
+                Kind::Exact(Box::new(Exact::new(stage.ok_or_else(|| usage("--flow exact needs a sim: rig"))?)))
+            }
+            Self::Blank => Kind::Blank,
+        }))
+    }
+}
+
+impl Sight<'_> {
+    /// The flow at a step. `frame` is called only if a frame is needed.
+    pub fn look(
+        &mut self,
+        robot: &Robot,
+        (joints, step): (&Joints, usize),
+        cutpoint: DVec3,
+        detail: Detail,
+        frame: impl FnOnce() -> Result<Frame>,
+    ) -> Result<Flow> {
+        match &mut self.0 {
+            Kind::Estimated(estimator) => estimator.flow(frame()?, robot.base_from_tool(joints), cutpoint, detail),
+            Kind::Exact(exact) => Ok(exact.flow(joints, step, cutpoint)),
+            Kind::Blank => Ok(Flow::unknown(robot.base_from_tool(joints) * robot.camera.tool_from_camera)),
+        }
+    }
+
+    /// Takes the camera's mount as the site gives it.
+    pub fn trust_mount(&mut self) {
+        if let Kind::Estimated(estimator) = &mut self.0 {
+            estimator.calibrates = false;
+        }
+    }
+}
