@@ -7,12 +7,14 @@ VENV ?= .venv
 # Files that others made, for check-outside and bench.
 DATA ?= ../shared/data
 export DATA := $(abspath $(DATA))
-export PATH := $(abspath $(or $(CARGO_TARGET_DIR),target))/release:$(abspath $(VENV))/bin:$(PATH)
+BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/release
+export PATH := $(BIN):$(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: build demo test man lint check-outside bench fuzz
+.PHONY: build demo test man lint check-outside bench fuzz faults
 
+# --examples turns on the tests' features too, so that `make test` can reuse this build.
 build:
-	cargo build --release --workspace --locked
+	cargo build --release --workspace --bins --examples --locked
 
 demo: build
 	@rm -rf $(OUT)/demo && mkdir -p $(OUT)/demo
@@ -44,10 +46,15 @@ check-outside: build $(VENV)/for-tests/outside
 	cargo test --release --workspace --locked --test outside
 	PLANS=3000 cargo test --release --workspace --locked --test collisions paths -- --nocapture
 	pytest -q tests/outside
+	$(MAKE) check-install WAYS="tarball deb"
 
 FUZZ_SECONDS ?= 600
 fuzz:
 	FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --workspace --locked --test tools fuzz:: -- --show-output
+
+# 1,000 faults and kills on the emulated machines, and 20 reaches each by planner and by policy.
+faults:
+	FAULTS=1000 REACHES=20 cargo test --release --workspace --locked --test tools -- faults:: real_arm::the_planner --show-output
 
 # SUITES names some of the files in bench/suites; the default is all.
 bench: build $(VENV)/for-bench
@@ -59,4 +66,4 @@ $(VENV)/for-%: %/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement $<
 	mkdir -p $(@D) && touch $@
 
-include recipes/*.mk
+include $(addprefix recipes/,common.mk logs.mk pruning.mk install.mk)

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{median, timed_ms};
 
-const APPROACHES: u64 = 40;
+const APPROACHES: u64 = 30;
 /// A twig's pixels are those of wood this near to the cutpoint.
 const TWIG_M: f64 = 0.04;
 

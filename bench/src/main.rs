@@ -3,6 +3,7 @@
 mod flow;
 mod network;
 mod planner;
+mod task;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -12,6 +13,11 @@ use clap::Parser;
 #[derive(Parser)]
 enum Subject {
     Network,
+    Task,
+    /// A pruning model's actions, for an episode's observations in a JSON array on standard input.
+    Actions {
+        model: PathBuf,
+    },
     /// The estimator's errors, beside those of exact flow.
     FlowErrors,
     /// Flow on approaches in steps of 5 cm, whose frames and truth go into a folder for a peer.
@@ -32,6 +38,8 @@ fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
         Subject::Network => network::figures(),
+        Subject::Task => task::figures()?,
+        Subject::Actions { model } => task::actions(&model)?,
         Subject::FlowErrors => flow::errors()?,
         Subject::Flow { folder } => flow::figures(&folder)?,
         Subject::Planner { robot, problems, limit_s } => {

@@ -29,7 +29,8 @@ def rows(scratch):
         yield row("search a trellis", ours["sampled"]["ms"], peer, 1e3 * statistics.median(run[1] for run in runs))
     yield row("search a trellis, with proof", ours["proved"]["ms"])
 
-    lines, _, peak_mb = once("rollout", "prune", "--episodes", 600, "--seed", 2000, "--timings", "--threads", 1)
+    batch = ["--episodes", 600, "--seed", 2000, "--timings", "--threads", 1]
+    lines, _, peak_mb = once("rollout", "prune", "--policy", "rrt-connect", *batch)
     median_ms = 1e3 * statistics.median(json.loads(line)["plan_seconds"] for line in lines.splitlines())
     yield row("a whole plan: goals, search, smoothing, proof", duration(median_ms), peak_mb=peak_mb)
     for name in ("v-trellis", "ufo"):

@@ -1,6 +1,3 @@
-use billhook::cli::grasp_score::{Args, run};
-use clap::Parser;
-
 fn main() -> std::process::ExitCode {
-    billhook_pipe::exit(run(Args::parse()))
+    billhook::cli::main(billhook::cli::grasp_score::run)
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use billhook_cloud::{Method, ply};
 use billhook_logyard::policy::{Policy, PolicyFlags};
-use billhook_logyard::rig::{self, Journal, NewTrial, PileRecipe, Rig, Turn};
+use billhook_logyard::rig::{self, Done, Journal, NewTrial, PileRecipe, Rig, Turn};
 use billhook_pipe::record::{RecordReader, RecordWriter, Target};
 use billhook_pipe::{Outcome, Output, note, usage};
 
-use super::{RecordFlags, STATUSES, SiteFlag};
+use super::{RecordFlags, STATUSES, SiteFlag, show_plan, show_recovery};
 
 /// Look at a rack of logs, and grasp from it
 ///
@@ -22,9 +22,12 @@ use super::{RecordFlags, STATUSES, SiteFlag};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// The machine: sim:FILE is a simulated one, whose scene is made in FILE on first use
+    /// The machine: sim:FILE (simulated, with its scene made in FILE on first use), udp://HOST[:PORT] or exec:COMMAND
     #[arg(long, value_name = "RIG", global = true)]
     rig: Option<String>,
+    /// Let a real crane move; without it, everything is checked and one plan is printed
+    #[arg(long, global = true)]
+    execute: bool,
     #[command(flatten)]
     site: SiteFlag,
     /// Fixes a new scene's pile and camera noise [default: 0]
@@ -67,41 +70,61 @@ enum Action {
         #[command(flatten)]
         pile: PileRecipe,
     },
+    /// After a real crane's fault: say how it stands, and allow motion again. It moves nothing
+    Recover,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
     let name = args.rig.as_deref().ok_or_else(|| usage("name the machine with --rig, such as --rig sim:pile.json"))?;
-    let (site, journal) = (args.site.or_testbed()?, args.journal.as_deref().map(Journal::open).transpose()?);
-    let (Action::Gaze { pile } | Action::Grasp { pile, .. } | Action::Trial { pile, .. }) = args.action;
-    let free_episode = journal.as_ref().map_or(0, Journal::next_episode);
-    let mut rig = rig::open(name, &site, NewTrial { seed: args.seed, episode: args.episode, free_episode, pile })?;
-
+    let (file, journal) = (args.site.file_or_testbed()?, args.journal.as_deref().map(Journal::open).transpose()?);
+    let pile = match args.action {
+        Action::Gaze { pile } | Action::Grasp { pile, .. } | Action::Trial { pile, .. } => pile,
+        Action::Recover => PileRecipe::default(),
+    };
+    let (free_episode, format) = (journal.as_ref().map_or(0, Journal::next_episode), args.records.format);
+    let mut rig =
+        rig::open(name, &file, NewTrial { seed: args.seed, episode: args.episode, free_episode, pile }, args.execute)?;
     match &args.action {
+        Action::Recover => show_recovery(rig.recover()?, format),
         Action::Gaze { .. } => {
-            let mut out = args.records.output.open_binary("pipe it into cloud-crop, or give -o FILE")?;
-            ply::write(&rig.gaze()?, ply::Encoding::Binary, &mut out)?;
-            out.finish().map(|()| Outcome::Done)
+            // A terminal is refused before any motion. It may be shown a plan.
+            let open = || args.records.output.open_binary("pipe it into cloud-crop, or give -o FILE");
+            let out = args.execute.then(open).transpose()?;
+            match rig.gaze()? {
+                Done::Planned(plan) => show_plan(&plan, format),
+                Done::Really(cloud) => {
+                    let mut out = out.map_or_else(open, Ok)?;
+                    ply::write(&cloud, ply::Encoding::Binary, &mut out)?;
+                    out.finish().map(|()| Outcome::Done)
+                }
+            }
         }
         Action::Grasp { files, .. } => {
             let mut work = Work { rig, journal, cycles: args.records.open()?, ran_any: false };
             let mut goes_on = false;
             for record in RecordReader::each(files, Target::COLUMNS) {
                 let record = record?;
-                goes_on = work.grasp(&Target::from_record(&record)?).with_context(|| record.place())?;
-                if !goes_on {
-                    break;
+                match work.grasp(&Target::from_record(&record)?).with_context(|| record.place())? {
+                    Done::Planned(plan) => return show_plan(&plan, format),
+                    Done::Really(true) => goes_on = true,
+                    Done::Really(false) => return work.finish().map(|_| Outcome::Nothing),
                 }
             }
             work.finish().map(|_| Outcome::done_if(goes_on))
         }
         Action::Trial { policy, .. } => {
-            let policy = Policy::load(policy)?;
+            let (policy, site) = (Policy::load(policy)?, file.log_yard()?);
             let (mut work, mut chooser) =
                 (Work { rig, journal, cycles: args.records.open()?, ran_any: false }, policy.start());
             loop {
-                let target = chooser.look(&site, &work.rig.gaze()?, Method::default())?;
-                if !work.grasp(&target)? {
-                    return work.finish();
+                let done = match work.rig.gaze()? {
+                    Done::Really(cloud) => work.grasp(&chooser.look(&site, &cloud, Method::default())?)?,
+                    Done::Planned(plan) => Done::Planned(plan),
+                };
+                match done {
+                    Done::Planned(plan) => return show_plan(&plan, format),
+                    Done::Really(false) => return work.finish(),
+                    Done::Really(true) => {}
                 }
             }
         }
@@ -118,8 +141,11 @@ struct Work {
 
 impl Work {
     /// Returns whether the trial goes on.
-    fn grasp(&mut self, target: &Target) -> Result<bool> {
-        let Turn { cycle, ending } = self.rig.grasp(target)?;
+    fn grasp(&mut self, target: &Target) -> Result<Done<bool>> {
+        let Turn { cycle, ending } = match self.rig.grasp(target)? {
+            Done::Really(turn) => turn,
+            Done::Planned(plan) => return Ok(Done::Planned(plan)),
+        };
         match (&cycle, &ending) {
             (Some(cycle), _) => {
                 self.ran_any = true;
@@ -129,7 +155,7 @@ impl Work {
             (None, Some(ending)) if !self.ran_any => note(ending),
             (None, _) => {}
         }
-        Ok(ending.is_none())
+        Ok(Done::Really(ending.is_none()))
     }
 
     /// Without a cycle there is nothing to write, and an earlier trial's file stays as it is.

@@ -3,11 +3,14 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::{Context, Result};
 use billhook_cloud::ply;
 use billhook_orchard::tree::{ArchitectureFlag, PAPER_MIN_LENGTH_M, Row};
-use billhook_pipe::record::{Format, RecordWriter};
-use billhook_pipe::{Outcome, Output, Shard, Threads, not_negative, note, run_episodes, usage};
+use billhook_pipe::record::Format;
+use billhook_pipe::{AtomicFile, BatchFlags, Outcome, Stream, Threads, encode, not_negative, note, usage};
+use serde_json::json;
 
 use super::{RecordFlags, STATUSES};
 
@@ -30,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     row: u16,
     /// Grow N trees or rows, of which the first is the seed's usual one
-    #[arg(long, value_name = "N", default_value_t = 1, requires = "out_dir", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     count: u64,
     /// Write each to its own file in DIR
     #[arg(long, value_name = "DIR", conflicts_with = "output")]
@@ -47,6 +50,8 @@ pub struct Args {
     /// Write the mesh as text, not binary
     #[arg(long)]
     ascii: bool,
+    #[command(flatten)]
+    batch: BatchFlags,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -66,41 +71,59 @@ pub fn run(args: Args) -> Result<Outcome> {
         return Err(usage("--skeleton - would mix two outputs; also give -o FILE"));
     }
     args.threads.start()?;
-    if let Some(folder) = &args.out_dir {
-        std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
-    }
-    let skeletons = args.skeleton.as_deref().map(|path| Output::open(Some(path))).transpose()?;
-    let (mut skeletons, mut wrote_any) = (skeletons.map(|out| RecordWriter::new(out, Format::Json)), false);
+    let (format, is_mesh) = (args.records.format, args.cutpoints.is_none());
+    let settings = json!({
+        "job": "trees", "seed": args.seed, "architecture": plan, "row": args.row, "cutpoints": args.cutpoints,
+        "min_length": args.min_length, "ascii": args.ascii, "format": format, "skeleton": args.skeleton.is_some(),
+    });
+    let main = match &args.out_dir {
+        // A resumed folder has an index, which is what its ledger goes by.
+        Some(folder) => {
+            std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+            args.batch.resume.then(|| {
+                Stream::records(Some(&folder.join(format!("trees{}.jsonl", args.batch.shard.suffix()))), Format::Json)
+            })
+        }
+        None => Some(Stream {
+            path: args.records.output.output.clone(),
+            has_headers: !is_mesh && format == Format::Csv,
+            binary: (is_mesh && !args.ascii).then_some("pipe it on, or give -o FILE or --ascii"),
+        }),
+    };
+    let (has_main, is_barren) = (main.is_some(), AtomicBool::new(false));
+    let streams: Vec<Stream> = main
+        .into_iter()
+        .chain(args.skeleton.as_deref().map(|path| Stream::records(Some(path), Format::Json)))
+        .collect();
     let grow = |index| {
         let row = Row::grow(&plan, args.row.into(), args.seed, index);
-        Ok((args.write(&row)?, row))
+        let (mut bytes, name) =
+            (args.encode(&row)?, format!("tree-{index:05}.{}", if is_mesh { "ply" } else { format.extension() }));
+        if bytes.is_empty() {
+            note(format_args!("tree {index} has no tertiary shoot of {} m; lower --min-length", args.min_length));
+            is_barren.store(true, Ordering::Relaxed);
+        } else if let Some(folder) = &args.out_dir {
+            AtomicFile::replace(&folder.join(&name), &bytes)?;
+            bytes = encode([json!({"index": index, "file": name})], Format::Json)?;
+        }
+        let skeleton = encode(args.skeleton.as_ref().map(|_| &row), Format::Json)?;
+        Ok(has_main.then_some(bytes).into_iter().chain([skeleton]).collect())
     };
-    run_episodes(args.count, Shard::WHOLE, grow, |(wrote, row)| {
-        wrote_any |= wrote;
-        skeletons.iter_mut().try_for_each(|out| out.write(&row))
-    })?;
-    skeletons.map(|out| out.into_inner().finish()).transpose()?;
-    Ok(Outcome::done_if(wrote_any))
+    args.batch.run(args.count, settings, &streams, || Ok(grow))?;
+    Ok(Outcome::done_if(args.count > 1 || !is_barren.into_inner()))
 }
 
 impl Args {
-    /// Returns whether there was anything to write.
-    fn write(&self, row: &Row) -> Result<bool> {
-        let extension = self.cutpoints.map_or("ply", |_| self.records.format.extension());
-        let in_folder = self.out_dir.as_ref().map(|folder| folder.join(format!("tree-{:05}.{extension}", row.index)));
-        let path = in_folder.as_deref().or(self.records.output.output.as_deref());
-        let Some(count) = self.cutpoints else {
-            let (encoding, mut out) = super::open_ply(path, self.ascii)?;
-            ply::write_mesh(&row.mesh(), encoding, &mut out)?;
-            return out.finish().map(|()| true);
-        };
-        let mut cutpoints = row.cutpoints(count, self.min_length).peekable();
-        if cutpoints.peek().is_none() {
-            note(format_args!("tree {} has no tertiary shoot of {} m; lower --min-length", row.index, self.min_length));
-            return Ok(false);
+    fn encode(&self, row: &Row) -> Result<Vec<u8>> {
+        if let Some(count) = self.cutpoints {
+            return encode(row.cutpoints(count, self.min_length), self.records.format);
         }
-        let mut out = RecordWriter::new(Output::open(path)?, self.records.format);
-        cutpoints.try_for_each(|cutpoint| out.write(&cutpoint))?;
-        out.into_inner().finish().map(|()| true)
+        let mut bytes = Vec::new();
+        ply::write_mesh(
+            &row.mesh(),
+            if self.ascii { ply::Encoding::Ascii } else { ply::Encoding::Binary },
+            &mut bytes,
+        )?;
+        Ok(bytes)
     }
 }

@@ -8,18 +8,21 @@ pub mod gen_tree;
 pub mod grasp_score;
 mod pruning;
 pub mod relabel_depth;
+pub mod rig_sim;
 pub mod rollout;
 pub mod train_policy;
 pub mod trial_report;
 pub mod ur5_reach;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use anyhow::Result;
 use billhook_cloud::ply::Encoding;
 use billhook_pipe::record::{Format, Record, RecordReader, RecordWriter};
-use billhook_pipe::{Outcome, Output};
+use billhook_pipe::{Outcome, Output, usage};
 use billhook_site::{Arm, Site, SiteFile};
 use clap::{Command, CommandFactory};
 
@@ -33,6 +36,7 @@ pub fn commands() -> Vec<Command> {
         gen_tree::Args::command(),
         grasp_score::Args::command(),
         relabel_depth::Args::command(),
+        rig_sim::Args::command(),
         rollout::Args::command(),
         train_policy::Args::command(),
         trial_report::Args::command(),
@@ -41,7 +45,7 @@ pub fn commands() -> Vec<Command> {
 }
 
 const STATUSES: &str = "Lengths are in metres and angles in radians. Exit status: 0 done, 1 bad data or a failed run, \
-                        2 bad usage, 3 nothing to do.";
+                        2 bad usage, 3 nothing to do, 4 a machine's fault or a safe stop.";
 
 #[derive(clap::Args, Debug)]
 struct SiteFlag {
@@ -69,8 +73,12 @@ impl SiteFlag {
         Ok(self.file()?.and_then(|file| file.pinhole()))
     }
 
+    fn file_or_testbed(&self) -> Result<SiteFile> {
+        Ok(self.file()?.unwrap_or_else(SiteFile::testbed))
+    }
+
     fn arm(&self) -> Result<Arm> {
-        self.file()?.unwrap_or_else(SiteFile::testbed).arm().cloned()
+        self.file_or_testbed()?.arm().cloned()
     }
 
     fn or_testbed(&self) -> Result<Site> {
@@ -134,4 +142,32 @@ fn filter_records(
         writer.write(&record)?;
     }
     writer.into_inner().finish().map(|()| Outcome::Done)
+}
+
+/// Prints the one record of what a real machine would have done.
+fn show_plan(plan: &impl serde::Serialize, format: Format) -> Result<Outcome> {
+    RecordWriter::new(Output::open(None)?, format).write(plan)?;
+    billhook_pipe::note("nothing has moved; to carry this plan out, give --execute");
+    Ok(Outcome::Nothing)
+}
+
+/// Prints how a machine stood after its fault, if it had one.
+fn show_recovery(state: Option<serde_json::Value>, format: Format) -> Result<Outcome> {
+    state.iter().try_for_each(|state| RecordWriter::new(Output::open(None)?, format).write(state))?;
+    Ok(Outcome::Done)
+}
+
+/// Every tool's `main`. With BILLHOOK_COMPLETE naming a shell, a tool prints its completions for that shell instead.
+pub fn main<A: clap::Parser>(run: fn(A) -> Result<Outcome>) -> ExitCode {
+    let Some(shell) = std::env::var_os("BILLHOOK_COMPLETE") else { return billhook_pipe::exit(run(A::parse())) };
+    let complete = || {
+        let shell: clap_complete::Shell =
+            shell.to_string_lossy().parse().map_err(|why| usage(format_args!("BILLHOOK_COMPLETE: {why}")))?;
+        let (mut command, mut script, mut out) = (A::command(), Vec::new(), Output::open(None)?);
+        let name = command.get_name().to_owned();
+        clap_complete::generate(shell, &mut command, name, &mut script);
+        out.write_all(&script)?;
+        out.finish().map(|()| Outcome::Done)
+    };
+    billhook_pipe::exit(complete())
 }

@@ -1,14 +1,17 @@
-//! What `ur5-reach` and `rollout prune` share.
+//! What the pruning tools share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use billhook_cloud::Transform;
 use billhook_orchard::policy::PolicyFlags;
+use billhook_orchard::rig::Reached;
 use billhook_orchard::task::Motion;
 use billhook_orchard::tree::ArchitectureFlag;
-use billhook_pipe::Output;
-use billhook_pipe::record::{Format, Reach, RecordWriter};
-use billhook_site::Mount;
+use billhook_pipe::record::Reach;
+use billhook_site::{Arm, Mount};
+use glam::DAffine3;
+use serde_json::{Value, json};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct PruningFlags {
@@ -21,37 +24,24 @@ pub(super) struct PruningFlags {
     pub mount: Option<Mount>,
     /// Also write each path to FILE, as JSON Lines: id, episode, and joints and twists at 2 Hz
     #[arg(long, value_name = "FILE")]
-    paths: Option<PathBuf>,
+    pub paths: Option<PathBuf>,
     /// Add plan_seconds, the time of a plan or of the slowest decision, which differs from run to run
     #[arg(long)]
-    timings: bool,
-}
-
-/// Where reaches and their paths go.
-pub(super) struct Reaches {
-    records: RecordWriter<Output>,
-    paths: Option<RecordWriter<Output>>,
-    timings: bool,
+    pub timings: bool,
 }
 
 impl PruningFlags {
-    pub fn open(&self, records: RecordWriter<Output>) -> Result<Reaches> {
-        let paths = self.paths.as_deref().map(|path| Output::open(Some(path))).transpose()?;
-        Ok(Reaches { records, paths: paths.map(|out| RecordWriter::new(out, Format::Json)), timings: self.timings })
+    /// A reach's record, and its line of `--paths` if the arm moved.
+    pub fn records(&self, (reach, motion): Reached) -> (Reach, Option<Value>) {
+        let path = |Motion { joints, twists }| json!({"id": reach.id, "episode": reach.episode, "joints": joints, "twists": twists});
+        let path = motion.filter(|_| self.paths.is_some()).map(path);
+        (Reach { plan_seconds: reach.plan_seconds.filter(|_| self.timings), ..reach }, path)
     }
 }
 
-impl Reaches {
-    pub fn write(&mut self, (reach, motion): (Reach, Option<Motion>)) -> Result<()> {
-        if let (Some(out), Some(Motion { joints, twists })) = (&mut self.paths, motion) {
-            out.write(
-                &serde_json::json!({"id": reach.id, "episode": reach.episode, "joints": joints, "twists": twists}),
-            )?;
-        }
-        self.records.write(&Reach { plan_seconds: reach.plan_seconds.filter(|_| self.timings), ..reach })
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.paths.into_iter().chain([self.records]).try_for_each(|writer| writer.into_inner().finish())
-    }
+/// `scene_from_base` from a file, or else from the site.
+pub(super) fn read_base(path: Option<&Path>, arm: &Arm) -> Result<Option<DAffine3>> {
+    let base = path.map(Transform::read).transpose()?.or(arm.scene_from_base);
+    ensure!(base.is_none_or(|base| base.is_rigid()), "--base: scene_from_base must only turn and shift");
+    Ok(base.map(|base| base.squared()))
 }

@@ -1,19 +1,19 @@
 //! `rollout`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use billhook_cloud::Method;
 use billhook_logyard::policy::PolicyFlags;
 use billhook_logyard::rig::PileRecipe;
 use billhook_logyard::rollout::{Actor, Episode, Rollout};
-use billhook_logyard::train::Recorder;
 use billhook_orchard::arm::Robot;
 use billhook_orchard::policy::Policy;
 use billhook_orchard::task::{EvaluationSet, Oracle};
 use billhook_orchard::vision::Conditions;
-use billhook_pipe::record::{Format, RecordWriter};
-use billhook_pipe::{Outcome, Output, Shard, Threads, run_episodes, usage};
+use billhook_pipe::record::Format;
+use billhook_pipe::{BatchFlags, Outcome, Stream, Threads, encode, usage};
+use serde_json::json;
 
 use super::pruning::PruningFlags;
 use super::{RecordFlags, STATUSES, SiteFlag};
@@ -51,9 +51,11 @@ struct Batch {
     /// Fixes all chance
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Run only every N-th episode, starting from I
-    #[arg(long, value_name = "I/N", default_value = "0/1")]
-    shard: Shard,
+    /// What the records call the policy [default: its --policy]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    #[command(flatten)]
+    flags: BatchFlags,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -97,58 +99,69 @@ struct Prune {
     batch: Batch,
 }
 
+impl Batch {
+    /// The records, and the index of a folder of demonstrations.
+    fn streams(&self, record: Option<&Path>) -> Result<Vec<Stream>> {
+        self.threads.start()?;
+        let mut streams = vec![Stream::records(self.records.output.output.as_deref(), self.records.format)];
+        if let Some(folder) = record.filter(|_| !self.flags.describe) {
+            std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+            streams.push(Stream::records(
+                Some(&folder.join(format!("demos{}.jsonl", self.flags.shard.suffix()))),
+                Format::Json,
+            ));
+        }
+        Ok(streams)
+    }
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     match args.job {
         Job::Logs(logs) => run_logs(logs),
         Job::Prune(prune) => run_prune(prune),
     }
+    .map(|()| Outcome::Done)
 }
 
-fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<Outcome> {
-    batch.threads.start()?;
-    let (site, actor, mut cycles) = (site.or_testbed()?, Actor::load(&policy)?, batch.records.open()?);
-    let recorder = record.as_deref().map(Recorder::new).transpose()?;
-    let index = record.map(|folder| Output::open(Some(&folder.join(format!("demos{}.jsonl", batch.shard.suffix())))));
-    let mut index = index.transpose()?.map(|out| RecordWriter::new(out, Format::Json));
-
-    let rollout = Rollout { site: &site, actor: &actor, pile, sample, seed: batch.seed, recorder: recorder.as_ref() };
-    let emit = |episode: Episode| {
-        episode.cycles.iter().try_for_each(|cycle| cycles.write(cycle))?;
-        index.iter_mut().try_for_each(|index| episode.demonstrations.iter().try_for_each(|one| index.write(one)))
+fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<()> {
+    let (site, actor, format) = (site.or_testbed()?, Actor::load(&policy)?, batch.records.format);
+    let settings = json!({
+        "job": "logs", "seed": batch.seed, "name": batch.name, "policy": policy, "model": actor.sha256(), "pile": pile,
+        "sample": format!("{sample:?}").to_lowercase(), "site": site, "record": record.is_some(), "format": format,
+    });
+    let rollout = Rollout { site: &site, actor: &actor, pile, sample, seed: batch.seed, record: record.as_deref() };
+    let play = |episode| {
+        let Episode { mut cycles, demonstrations } = rollout.play(episode)?;
+        batch.name.iter().for_each(|name| cycles.iter_mut().for_each(|cycle| cycle.policy = name.clone()));
+        Ok(vec![encode(cycles, format)?, encode(demonstrations, Format::Json)?])
     };
-    run_episodes(batch.episodes, batch.shard, |episode| rollout.play(episode), emit)?;
-    index.into_iter().chain([cycles]).try_for_each(|writer| writer.into_inner().finish())?;
-    Ok(Outcome::Done)
+    batch.flags.run(batch.episodes, settings, &batch.streams(rollout.record)?, || Ok(play))
 }
 
-fn run_prune(Prune { pruning, conditions, trees, record, site, batch }: Prune) -> Result<Outcome> {
-    batch.threads.start()?;
-    let (oracle, plan) = (Oracle::new(Robot::new(&site.arm()?, pruning.mount)?), pruning.architecture.load()?);
-    let policy = Policy::load(&pruning.policy, if record.is_some() { Oracle::NAME } else { "default" }, &plan.name)?;
+fn run_prune(Prune { pruning, conditions, trees, record, site, batch }: Prune) -> Result<()> {
+    let (oracle, plan) = (&Oracle::new(Robot::new(&site.arm()?, pruning.mount)?), pruning.architecture.load()?);
+    let mut policy =
+        Policy::load(&pruning.policy, if record.is_some() { Oracle::NAME } else { "default" }, &plan.name)?;
+    policy.name = batch.name.clone().unwrap_or(policy.name);
+    let (policy, record, format, pruning) = (&policy, record.as_deref(), batch.records.format, &pruning);
     if record.is_some() && policy.looks() {
         return Err(usage("--record keeps the plans of --policy rrt-connect alone"));
     }
-    record.iter().try_for_each(std::fs::create_dir_all)?;
-    let index =
-        record.as_ref().map(|folder| Output::open(Some(&folder.join(format!("demos{}.jsonl", batch.shard.suffix())))));
-    let mut index = index.transpose()?.map(|out| RecordWriter::new(out, Format::Json));
-    let (mut out, set) = (pruning.open(batch.records.open()?)?, EvaluationSet::new(&plan, batch.seed, trees)?);
-    let rollout = billhook_orchard::rollout::Rollout {
-        oracle: &oracle,
-        set: &set,
-        policy: &policy,
-        conditions,
-        record: record.as_deref(),
-    };
-    run_episodes(
-        batch.episodes,
-        batch.shard,
-        |episode| rollout.play(episode),
-        |(reach, demonstration)| {
-            index.iter_mut().zip(demonstration).try_for_each(|(index, one)| index.write(&one))?;
-            out.write(reach)
-        },
-    )?;
-    index.map(|index| index.into_inner().finish()).transpose()?;
-    out.finish().map(|()| Outcome::Done)
+    let settings = json!({
+        "job": "prune", "seed": batch.seed, "name": policy.name, "policy": pruning.policy, "model": policy.sha256,
+        "conditions": conditions, "trees": trees, "architecture": plan, "robot": oracle.robot.digest(),
+        "record": record.is_some(), "paths": pruning.paths.is_some(), "timings": pruning.timings, "format": format,
+    });
+    let mut streams = batch.streams(record)?;
+    streams.extend(pruning.paths.as_deref().map(|path| Stream::records(Some(path), Format::Json)));
+    batch.flags.run(batch.episodes, settings, &streams, || {
+        let set = EvaluationSet::new(&plan, batch.seed, trees)?;
+        Ok(move |episode| {
+            let rollout = billhook_orchard::rollout::Rollout { oracle, set: &set, policy, conditions, record };
+            let (reached, demonstration) = rollout.play(episode)?;
+            let (reach, path) = pruning.records(reached);
+            let index = record.map(|_| encode(demonstration, Format::Json));
+            [encode([reach], format)].into_iter().chain(index).chain([encode(path, Format::Json)]).collect()
+        })
+    })
 }

@@ -2,18 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use billhook_cloud::Transform;
+use anyhow::{Context, Result};
 use billhook_orchard::arm::{Joints, Robot, check_limits};
 use billhook_orchard::policy::Policy;
-use billhook_orchard::rig::{Request, Stand};
+use billhook_orchard::rig::{Request, Stand, recover};
 use billhook_orchard::task::{Oracle, Source};
 use billhook_pipe::record::{Cutpoint, Format, Record, RecordReader, RecordWriter};
-use billhook_pipe::{Outcome, not_negative, usage};
+use billhook_pipe::{Outcome, Output, not_negative, usage};
 use glam::DQuat;
 
-use super::pruning::PruningFlags;
-use super::{OutputFlag, STATUSES, SiteFlag, filter_records};
+use super::pruning::{PruningFlags, read_base};
+use super::{OutputFlag, STATUSES, SiteFlag, filter_records, show_plan, show_recovery};
 
 const JOINTS: [&str; 6] = ["q0", "q1", "q2", "q3", "q4", "q5"];
 
@@ -23,10 +22,13 @@ const JOINTS: [&str; 6] = ["q0", "q1", "q2", "q3", "q4", "q5"];
 /// be reached gives a record with the reason, and the stream goes on. A cutpoint with q0 to q5 starts from those
 /// joints, and any other from home.
 ///
-/// Every path is proved clear of the scene, the cart and the arm itself, between its waypoints too.
+/// The planner's paths are proved clear of the scene, the cart and the arm itself, between their waypoints too. A real
+/// arm refuses any step that is not, and leaves by the way that it came in.
 #[derive(clap::Parser, Debug)]
-#[command(name = "ur5-reach", version, after_long_help = STATUSES)]
+#[command(name = "ur5-reach", version, after_long_help = STATUSES, disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Records, as JSON Lines or CSV [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -36,14 +38,17 @@ pub struct Args {
     /// The size of a cloud's points; make it at least their spacing
     #[arg(long, value_name = "M", default_value_t = 0.005, value_parser = not_negative)]
     point_radius: f64,
-    /// The machine: sim:FILE is a simulated one, whose scene is kept in FILE [default: only plan]
-    #[arg(long, value_name = "RIG")]
+    /// The machine: sim:FILE (simulated, with its scene in FILE), ur://HOST[:PORT] or exec:COMMAND [default: only plan]
+    #[arg(long, value_name = "RIG", global = true)]
     rig: Option<String>,
+    /// Let a real arm move; without it, the first cutpoint is checked and its plan is printed
+    #[arg(long, global = true)]
+    execute: bool,
     /// A file of 16 numbers, the row-major scene_from_base [default: the site's, else a random place for each cutpoint]
     #[arg(long, value_name = "FILE")]
     base: Option<PathBuf>,
     /// The robot's own kinematics, as YAML from ur_calibration [default: the site's, else a nominal UR5e's]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", global = true)]
     calibration: Option<PathBuf>,
     /// Plan nothing: records with q0 to q5 gain the flange's x y z qx qy qz qw, in the controller's base frame
     #[arg(long, conflicts_with_all = ["scene", "rig", "base", "paths"])]
@@ -62,6 +67,12 @@ pub struct Args {
     output: OutputFlag,
 }
 
+#[derive(clap::Subcommand, Debug)]
+enum Action {
+    /// After a real arm's fault: say how it stands, and allow motion again. It moves nothing
+    Recover,
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     let mut arm = args.site.arm()?;
     arm.calibration = args.calibration.clone().or(arm.calibration);
@@ -69,39 +80,45 @@ pub fn run(args: Args) -> Result<Outcome> {
     if args.fk {
         return filter_records(&args.files, &JOINTS, args.format, &args.output, |record| add_flange(&robot, record));
     }
-    let base = args.base.as_deref().map(Transform::read).transpose()?.or(arm.scene_from_base);
-    ensure!(base.is_none_or(|base| base.is_rigid()), "--base: scene_from_base must only turn and shift");
-    let seed = args.seed;
-    let tree = Source::Tree { architecture: args.pruning.architecture.load()?.into(), seed };
+    let (seed, site, format) = (args.seed, args.site.file_or_testbed()?, args.format.unwrap_or_default());
+    if let Some(Action::Recover) = args.action {
+        let rig = args.rig.ok_or_else(|| usage("name the machine with --rig"))?;
+        return show_recovery(recover(&rig, &site, &robot)?, format);
+    }
+    let plan = args.pruning.architecture.load()?;
+    let tree = Source::Tree { architecture: plan.clone().into(), seed };
     let source = match &args.scene {
         Some(path) => Some(Source::read(path, args.point_radius)?),
         None => args.pruning.architecture.architecture.is_some().then(|| tree.clone()),
     };
-    if source.is_none() && args.rig.is_none() {
-        return Err(usage("name what to keep clear of: --scene FILE, or --architecture for a generated tree"));
-    }
-    let fallback = if args.rig.is_some() { "default" } else { Oracle::NAME };
-    let (has_rig, flags) = (args.rig.is_some(), &args.pruning.policy);
-    let request =
-        Request { rig: args.rig, source, fallback: tree, scene_from_base: base.map(|base| base.squared()), seed };
-    let mut out = args.pruning.open(RecordWriter::new(args.output.open()?, args.format.unwrap_or_default()))?;
-    let (home, mut stand, mut read_any) = (robot.home, Stand::new(Oracle::new(robot), request)?, false);
-    let policy =
-        Policy::load(flags, fallback, stand.architecture().unwrap_or(&args.pruning.architecture.load()?.name))?;
-    if policy.looks() && !has_rig {
-        return Err(usage(format_args!(
-            "policy {} needs a camera; give --rig, such as --rig sim:orchard.json",
-            policy.name
-        )));
-    }
+    let (rig, scene_from_base) = (args.rig.as_deref(), read_base(args.base.as_deref(), &arm)?);
+    let request = Request { rig, site: &site, execute: args.execute, source, fallback: tree, scene_from_base, seed };
+    let mut stand = Stand::new(Oracle::new(robot), request)?;
+    let fallback = if rig.is_some() { "default" } else { Oracle::NAME };
+    let policy = Policy::load(&args.pruning.policy, fallback, stand.architecture().unwrap_or(&plan.name))?;
+    stand.check(&policy)?;
+
+    let paths = args.pruning.paths.as_deref().map(|path| Output::open(Some(path))).transpose()?;
+    let (mut paths, mut read_any) = (paths.map(|out| RecordWriter::new(out, Format::Json)), false);
+    let mut out = RecordWriter::new(args.output.open()?, format);
     for record in RecordReader::each(&args.files, Cutpoint::COLUMNS) {
         let record = record?;
-        let start = if JOINTS.iter().any(|name| record.text(name).is_some()) { joints(&record)? } else { home };
-        out.write(stand.reach(&Cutpoint::from_record(&record)?, start, &policy).with_context(|| record.place())?)?;
+        let start = JOINTS.iter().any(|name| record.text(name).is_some()).then(|| joints(&record)).transpose()?;
+        let reached = stand.reach(&Cutpoint::from_record(&record)?, start, &policy).with_context(|| record.place())?;
+        let (reach, path) = args.pruning.records(reached);
+        if stand.is_rehearsal() {
+            let mut plan =
+                serde_json::json!({"status": "plan", "id": reach.id, "x": reach.x, "y": reach.y, "z": reach.z});
+            (plan["policy"], plan["steps"], plan["reason"]) =
+                (reach.policy.into(), reach.steps.into(), reach.reason.into());
+            return show_plan(&plan, format);
+        }
+        paths.iter_mut().zip(path).try_for_each(|(paths, path)| paths.write(&path))?;
+        out.write(&reach)?;
         read_any = true;
     }
     if read_any {
-        out.finish()?;
+        paths.into_iter().chain([out]).try_for_each(|writer| writer.into_inner().finish())?;
     }
     Ok(Outcome::done_if(read_any))
 }

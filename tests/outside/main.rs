@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use billhook_logyard::crane::Kinematics;
 use billhook_pipe::record::{Record, RecordReader};
 use billhook_site::Site;
+use billhook_wire::plc::{Message, State};
+use billhook_wire::ur::rtde;
 use glam::DVec3;
 
 fn data(name: &str) -> PathBuf {
@@ -23,4 +25,42 @@ fn the_crane_s_kinematics_reproduce_the_logged_grapple_poses() {
         assert!(pose.translation.abs_diff_eq(DVec3::from(["x", "y", "z"].map(number)), 1e-5), "{pose}");
         assert!(pose.z_axis.abs_diff_eq(DVec3::from(["up_x", "up_y", "up_z"].map(number)), 1e-5), "{pose}");
     }
+}
+
+fn hex_lines(name: &str) -> Vec<Vec<u8>> {
+    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).unwrap(), 16).unwrap();
+    std::fs::read_to_string(data(name))
+        .unwrap()
+        .lines()
+        .map(|line| line.as_bytes().chunks(2).map(byte).collect())
+        .collect()
+}
+
+#[test]
+fn the_real_plc_s_frames_decode_to_their_stated_values_and_encode_back() {
+    let (early, late) = (([-357, 160, -215, 5541, -226], [927, 5]), ([-317, -188, 7, 2385, -1651], [1066, -9]));
+    let frames = hex_lines("crane/plc_status_frames.hex");
+    assert_eq!(frames.len(), 5);
+    for (line, (frame, (positions, passive))) in frames.iter().zip([early, early, early, late, late]).enumerate() {
+        let Message::Status(status) = Message::decode(frame).unwrap() else { panic!("line {line} is no status") };
+        assert_eq!((status.positions, [status.passive[0], status.passive[2]]), (positions, passive));
+        assert_eq!((status.state, status.speeds), (State::Hold, [0, -i16::from(line == 1), 0, 0, 0]));
+        assert!(status.joysticks.iter().all(|reading| (10..40).contains(reading)));
+        assert_eq!(&Message::Status(status).encode(), frame);
+    }
+}
+
+#[test]
+fn the_vendor_s_rtde_packets_decode_to_their_stated_values() {
+    let (bytes, mut packets) = (hex_lines("ur5e/rtde_vendor_vectors.hex").concat(), rtde::Packets::default());
+    let mut stream = &bytes[..];
+    let all: Vec<rtde::Packet> = std::iter::from_fn(|| packets.read(&mut stream).ok()).collect();
+    assert_eq!(Vec::from_iter(all.iter().map(|packet| packet.kind)), b"VvPSIOU");
+    assert_eq!(all.iter().flat_map(rtde::Packet::encode).collect::<Vec<u8>>(), bytes);
+    assert_eq!((&all[0].payload[..], &all[1].payload[..8]), (&[1][..], &[0, 0, 0, 5, 0, 0, 0, 8][..]));
+    let counts =
+        |packet: &rtde::Packet| Vec::from_iter(rtde::Recipe::parse(&packet.payload, &["a", "b"]).unwrap().counts());
+    assert_eq!((counts(&all[4]), counts(&all[5])), (vec![1, 1], vec![1, 6]));
+    let recipe = rtde::Recipe::parse(b"\x01DOUBLE,DOUBLE", &["timestamp", "target_speed_fraction"]).unwrap();
+    assert_eq!(recipe.decode(&all[6].payload).unwrap(), [16412.206, 1.0]);
 }

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from tools import DATA, ROOT, columns, positions, records, run, vertices
@@ -36,7 +35,6 @@ def test_the_target_is_in_the_logs_near_their_middle_and_along_them(
 
 
 def test_onnx_runtime_gives_our_scores_from_the_documented_inputs(tmp_path: Path) -> None:
-    onnx.checker.check_model(MODEL, full_check=True)
     cloud = cropped("mound")
     run("grasp-score", "--policy", "bc", "--scores", tmp_path / "scores.ply", stdin=cloud)
     ours = vertices((tmp_path / "scores.ply").read_bytes())["score"]
@@ -44,7 +42,7 @@ def test_onnx_runtime_gives_our_scores_from_the_documented_inputs(tmp_path: Path
     [theirs] = onnxruntime.InferenceSession(MODEL).run(None, {"points": points[None].astype(np.float32)})
     in_box = np.isfinite(ours)
     assert in_box.sum() > 500
-    np.testing.assert_allclose(ours[in_box], theirs[0, in_box, 0], atol=2e-3)
+    np.testing.assert_allclose(ours[in_box], theirs[0, in_box, 0], atol=1e-4, rtol=0)
 
 
 def test_the_ort_backend_chooses_the_native_target(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -1,5 +1,5 @@
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use billhook_learn::Matrix;
+use billhook_learn::onnx::Model;
 
 use crate::shell::{Shell, numbers};
 
@@ -21,11 +21,50 @@ fn training_learns_and_gives_one_model_whatever_the_threads_and_kills() {
     let curve = shell.records(&format!("{TRAIN} --threads 1 -o whole.onnx"));
     assert!(numbers(&curve[11], ["loss"])[0] < numbers(&curve[0], ["loss"])[0] - 1.0, "{curve:?}");
 
-    let mut run = shell.command(&format!("exec {TRAIN} -o resumed.onnx")).stdout(Stdio::piped()).spawn().unwrap();
-    BufReader::new(run.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    run.kill().and_then(|()| run.wait()).unwrap();
+    shell.kill_after_a_line(&format!("{TRAIN} -o resumed.onnx"));
     shell.fails(&format!("{TRAIN} --seed 5 -o resumed.onnx"), 1, "other settings");
     assert_eq!(shell.records(&format!("{TRAIN} --threads 3 -o resumed.onnx")), curve);
     assert!(shell.read("whole.onnx") == shell.read("resumed.onnx"));
     assert_eq!(shell.records("grasp-score demos/s0e0c1.ply --policy whole.onnx")[0]["status"], "ok");
+}
+
+#[test]
+fn ppo_gives_one_model_whatever_the_threads_and_kills_and_fine_tuning_leaves_the_encoder_alone() {
+    const TRAIN: &str =
+        "train-policy logs --method ppo --init bc --logs 8 --racks 2 --cycles 48 --screens 2 --screen-episodes 2";
+    let shell = Shell::new();
+    let curve = shell.records(&format!("{TRAIN} --threads 1 -o whole.onnx"));
+    assert_eq!(Vec::from_iter(curve.iter().map(|one| one["screen_full_pct"].is_null())), [true, false, false]);
+    shell.kill_after_a_line(&format!("{TRAIN} -o resumed.onnx"));
+    assert_eq!(shell.records(&format!("{TRAIN} --threads 3 -o resumed.onnx")), curve);
+    assert!(shell.read("whole.onnx") == shell.read("resumed.onnx"));
+
+    let shipped = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/lib/logyard/models/bc.onnx")).unwrap();
+    let [before, after] = [shipped, shell.read("whole.onnx")].map(|bytes| Model::decode(&bytes).unwrap());
+    for (tensor, shape, is_kept) in [("encoder.1.weight", (64, 128), true), ("hidden.weight", (128, 64), false)] {
+        let read = |model: &Model| {
+            let mut weights = Matrix::zeros(shape);
+            model.read(tensor, &mut weights).map(|()| weights).unwrap()
+        };
+        assert_eq!(read(&before) == read(&after), is_kept, "{tensor}");
+    }
+}
+
+#[test]
+fn every_variant_of_the_log_paper_trains_and_then_grasps() {
+    let shell = Shell::new();
+    shell.ok("rollout logs --policy expert --logs 25 --episodes 3 --record demos >/dev/null");
+    let small = "--logs 4 --racks 1 --cycles 1 --screens 1 --screen-episodes 1";
+    for flags in [
+        "--method bc demos/demos.jsonl --epochs 1 --head regression".into(),
+        "--method bc demos/demos.jsonl --epochs 1 --crop tight".into(),
+        format!("--method ppo --head gaussian --reward normalised-sum {small}"),
+        format!("--method ppo --init bc --train-encoder --critic cloud --reward count {small}"),
+    ] {
+        let (status, target, _) = shell
+            .run(&format!("train-policy logs {flags} -o m.onnx >&2; grasp-score demos/s0e0c1.ply --policy m.onnx"));
+        assert!(status == 0 && target.contains(r#""status":"ok""#), "{flags}");
+    }
+    shell.fails("train-policy logs --method ppo --epochs 3 -o m.onnx", 2, "are for --method bc");
+    shell.fails("train-policy logs --method bc --reward count -o m.onnx", 2, "for --method ppo");
 }

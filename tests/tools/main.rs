@@ -1,15 +1,21 @@
 //! The real tools in real pipes.
 
+mod batches;
 mod cameras;
 mod cloud_align;
 mod cloud_crop;
 mod cloud_view;
 mod crane_exec;
+mod emulator;
+mod faults;
 mod fuzz;
 mod gen_tree;
 mod grasp_score;
 mod learning;
 mod manual;
+mod pruning;
+mod real_arm;
+mod real_crane;
 mod rollout_logs;
 mod shell;
 mod trial_report;

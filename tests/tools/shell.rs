@@ -1,6 +1,7 @@
 //! A scratch folder, in which scripts find the tools on their path.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -60,6 +61,13 @@ impl Shell {
     #[track_caller]
     pub fn records(&self, script: &str) -> Vec<Value> {
         self.ok(script).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Kills a tool once it has printed its first line.
+    pub fn kill_after_a_line(&self, tool: &str) {
+        let mut run = self.command(&format!("exec {tool}")).stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(run.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        run.kill().and_then(|()| run.wait()).unwrap();
     }
 
     /// Checks that `script` ends with `status`, and names `cause`.

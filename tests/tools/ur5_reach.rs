@@ -13,10 +13,10 @@ fn a_tree_is_reached_as_a_mesh_a_cloud_and_on_a_rig() {
         "--rig sim:a.json",
         "--rig sim:b.json --scene mesh.ply",
     ] {
-        shell.ok(&format!("ur5-reach cuts.jsonl {flags} | trial-report --check episodes=8 --check success_pct=100"));
+        shell.ok(&format!("ur5-reach cuts.jsonl --policy rrt-connect {flags} | trial-report --check episodes=8 --check success_pct=100"));
     }
     assert_eq!(shell.records("ur5-reach cuts.jsonl --scene text.ply").len(), 8);
-    assert_eq!(shell.records("ur5-reach cuts.jsonl --rig sim:b.json")[0]["episode"], 8);
+    assert_eq!(shell.records("ur5-reach cuts.jsonl --policy rrt-connect --rig sim:b.json")[0]["episode"], 8);
     shell.fails("ur5-reach cuts.jsonl --rig sim:a.json --architecture ufo", 1, "was made with another");
 }
 
@@ -72,7 +72,10 @@ fn bad_input_is_named() {
 #[test]
 fn a_rollout_is_the_same_on_any_threads_and_shards() {
     let shell = Shell::new();
-    let whole = shell.ok("rollout prune --episodes 9 --threads 1");
+    let whole = shell.ok("rollout prune --policy rrt-connect --episodes 9 --threads 1");
     let odd: Vec<&str> = whole.lines().skip(1).step_by(2).collect();
-    assert_eq!(shell.ok("rollout prune --episodes 9 --threads 3 --shard 1/2").lines().collect::<Vec<_>>(), odd);
+    assert_eq!(
+        shell.ok("rollout prune --policy rrt-connect --episodes 9 --threads 3 --shard 1/2").lines().collect::<Vec<_>>(),
+        odd
+    );
 }

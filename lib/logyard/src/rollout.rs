@@ -1,5 +1,7 @@
 //! Whole simulated episodes, in memory.
 
+use std::path::Path;
+
 use anyhow::Result;
 use billhook_cloud::Method;
 use billhook_pipe::record::{Choice, Cycle, Target};
@@ -7,7 +9,7 @@ use billhook_site::Site;
 
 use crate::policy::{Expert, Policy, PolicyFlags, Yard};
 use crate::rig::{PileRecipe, Scene};
-use crate::train::{Demonstration, Recorder};
+use crate::train::Demonstration;
 
 /// Who chooses the targets.
 pub enum Actor {
@@ -23,6 +25,11 @@ impl Actor {
             None => Policy::load(flags).map(Self::Sighted),
         }
     }
+
+    /// Of its model, if it has one.
+    pub fn sha256(&self) -> Option<&str> {
+        if let Self::Sighted(policy) = self { policy.sha256.as_deref() } else { None }
+    }
 }
 
 pub struct Rollout<'a> {
@@ -31,7 +38,8 @@ pub struct Rollout<'a> {
     pub pile: PileRecipe,
     pub sample: Method,
     pub seed: u64,
-    pub recorder: Option<&'a Recorder>,
+    /// The folder in which each successful cycle's cloud is kept.
+    pub record: Option<&'a Path>,
 }
 
 pub struct Episode {
@@ -53,10 +61,10 @@ impl Rollout<'_> {
                 }
                 Actor::Expert(expert) => self.expert_target(*expert, &scene),
             };
-            let before = self.recorder.map(|recorder| (recorder, scene.privileged().0.to_vec()));
+            let before = self.record.map(|folder| (folder, scene.privileged().0.to_vec()));
             let (Some(cycle), Choice::Grasp(grasp)) = (scene.grasp(&target)?, target.choice) else { break };
-            if let Some((recorder, logs)) = before.filter(|_| cycle.held > Some(0)) {
-                demonstrations.push(recorder.record(self.site, &logs, &grasp, &cycle)?);
+            if let Some((folder, logs)) = before.filter(|_| cycle.held > Some(0)) {
+                demonstrations.push(Demonstration::record(folder, self.site, &logs, &grasp, &cycle)?);
             }
         }
         let mut cycles = scene.trial.cycles().to_vec();
@@ -78,7 +86,14 @@ impl Rollout<'_> {
             Actor::Expert(expert) => (expert.name(), None),
             Actor::Sighted(policy) => (policy.name(), policy.run()),
         };
-        let (none, remaining) = (Some(0), Some(scene.trial.inventory));
-        Cycle { held: none, deposited: none, knocked_off: none, remaining, ..scene.trial.next_cycle(policy, run) }
+        let (none, remaining) = (Some(0), scene.trial.inventory);
+        Cycle {
+            empty: Some(true),
+            held: none,
+            deposited: none,
+            knocked_off: none,
+            remaining,
+            ..scene.trial.next_cycle(policy, run)
+        }
     }
 }

@@ -1,14 +1,19 @@
-//! A user's program, kept alive to answer each request with one line.
+//! A user's program: kept alive to answer each request with one line, or run once for its output.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::check_interrupts;
 
 const ANSWER_LIMIT_BYTES: u64 = 1 << 20;
+const OUTPUT_LIMIT_BYTES: u64 = 1 << 31;
 /// How long a program gets to finish once its input has ended.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -18,12 +23,17 @@ pub struct Coprocess {
     answers: Receiver<Vec<u8>>,
 }
 
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]).stdout(Stdio::piped());
+    shell
+}
+
 impl Coprocess {
     /// Starts `command` under `sh`. Its standard error stays ours.
     pub fn start(command: &str) -> Result<Self> {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", command]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut child = shell.spawn().context("cannot start sh")?;
+        // In a group of its own, Ctrl-C can't end a bridge before it is told to stop, and all that it starts can be ended.
+        let mut child = shell(command).stdin(Stdio::piped()).process_group(0).spawn().context("cannot start sh")?;
         let mut stdin = child.stdin.take().expect("it is piped");
         let mut stdout = BufReader::new(child.stdout.take().expect("it is piped"));
 
@@ -55,13 +65,24 @@ impl Coprocess {
         }
     }
 
-    fn end(&mut self) -> std::io::Result<std::process::ExitStatus> {
+    pub fn has_ended(&self) -> bool {
+        self.requests.is_none()
+    }
+
+    /// Forgets answers that came too late.
+    pub fn drain(&mut self) {
+        self.answers.try_iter().for_each(drop);
+    }
+
+    fn end(&mut self) -> std::io::Result<ExitStatus> {
         self.requests = None;
         let asked = Instant::now();
-        while self.child.try_wait()?.is_none() && asked.elapsed() < GRACE {
+        while self.child.try_wait()?.is_none() {
+            if asked.elapsed() > GRACE {
+                kill_process_group(Pid::from_child(&self.child), Signal::KILL)?;
+            }
             thread::sleep(Duration::from_millis(1));
         }
-        self.child.kill()?;
         self.child.wait()
     }
 }
@@ -70,6 +91,34 @@ impl Drop for Coprocess {
     fn drop(&mut self) {
         let _ = self.end();
     }
+}
+
+/// What a command prints, such as a site's capture command. It keeps the terminal, and may ask the operator there.
+pub fn output_of(command: &str, patience: Duration) -> Result<Vec<u8>> {
+    let mut child = shell(command).stdin(Stdio::null()).spawn().context("cannot start sh")?;
+    let (mut stdout, (sender, receiver)) =
+        (child.stdout.take().expect("it is piped").take(OUTPUT_LIMIT_BYTES), mpsc::channel());
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        sender.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
+    });
+    let (began, mut output) = (Instant::now(), None);
+    let mut wait = || loop {
+        check_interrupts()?;
+        ensure!(began.elapsed() < patience, "did not end in {patience:?}");
+        match (output.take(), child.try_wait()?) {
+            (Some(bytes), Some(status)) if status.success() => return Ok(bytes),
+            (Some(_), Some(status)) => bail!("failed ({status})"),
+            (None, _) => output = receiver.recv_timeout(Duration::from_millis(20)).ok().transpose()?,
+            (bytes, None) => {
+                output = bytes;
+                thread::sleep(Duration::from_micros(200));
+            }
+        }
+    };
+    let result = wait();
+    let _ = child.kill().and_then(|()| child.wait());
+    result.with_context(|| format!("`{command}`"))
 }
 
 #[cfg(test)]

@@ -31,11 +31,19 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub const WHOLE: Self = Self { index: 0, count: 1 };
+    pub(crate) fn share_of(self, episodes: u64) -> u64 {
+        episodes.saturating_sub(self.index).div_ceil(self.count)
+    }
 
     /// What to add to a file's name, so that shards can share a folder.
     pub fn suffix(self) -> String {
         if self.count == 1 { String::new() } else { format!("-{}-of-{}", self.index, self.count) }
+    }
+}
+
+impl std::fmt::Display for Shard {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
     }
 }
 
@@ -50,19 +58,20 @@ impl FromStr for Shard {
     }
 }
 
-/// Plays the shard's part of `episodes` on the thread pool, and hands the results to `emit` in order.
+/// Plays the shard's part of `episodes`, after the first `done` of it, on the thread pool, and hands the results to `emit` in order.
 ///
 /// The first failure in that order ends the run, after everything before it has been emitted.
-pub fn run_episodes<T: Send>(
+pub(crate) fn run_episodes<T: Send>(
     episodes: u64,
     shard: Shard,
+    done: u64,
     play: impl Fn(u64) -> Result<T> + Sync,
     emit: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
-    let total = episodes.saturating_sub(shard.index).div_ceil(shard.count);
-    let bar = progress(total, "episodes");
-    let (next_turn, failed) = (AtomicU64::new(0), AtomicBool::new(false));
-    let queue = Mutex::new(InOrder { emit, due: 0, early: BTreeMap::new(), status: Ok(()) });
+    let total = shard.share_of(episodes);
+    let bar = progress(total, "episodes").with_position(done);
+    let (next_turn, failed) = (AtomicU64::new(done), AtomicBool::new(false));
+    let queue = Mutex::new(InOrder { emit, due: done, early: BTreeMap::new(), status: Ok(()) });
     rayon::broadcast(|_| {
         while !failed.load(Ordering::Relaxed) {
             let turn = next_turn.fetch_add(1, Ordering::Relaxed);
@@ -117,7 +126,7 @@ mod tests {
             Ok(())
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
-        let status = pool.install(|| run_episodes(episodes, shard.parse().unwrap(), play, emit));
+        let status = pool.install(|| run_episodes(episodes, shard.parse().unwrap(), 0, play, emit));
         (seen, status)
     }
 

@@ -18,20 +18,26 @@ impl Outcome {
     }
 }
 
+/// An error with an exit status of its own.
 #[derive(Debug)]
-struct Usage(String);
+struct Marked(String, u8);
 
-impl Display for Usage {
+impl Display for Marked {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Usage {}
+impl std::error::Error for Marked {}
 
 /// An error in how the tool was called, rather than in its data.
 pub fn usage(message: impl Display) -> anyhow::Error {
-    Usage(message.to_string()).into()
+    Marked(message.to_string(), 2).into()
+}
+
+/// A machine's fault, or a safe stop.
+pub fn fault(message: impl Display) -> anyhow::Error {
+    Marked(message.to_string(), 4).into()
 }
 
 /// Says something on standard error. Unlike `eprintln!`, it survives a closed stream.
@@ -42,7 +48,7 @@ pub fn note(message: impl Display) {
     let _ = io::stderr().write_all(format!("{tool}: {message}\n").as_bytes());
 }
 
-/// Reports an error, and gives the status: 0 done, 1 failed, 2 bad usage, 3 nothing to do.
+/// Reports an error, and gives the status: 0 done, 1 failed, 2 bad usage, 3 nothing to do, 4 a fault.
 pub fn exit(result: anyhow::Result<Outcome>) -> ExitCode {
     let closed = |cause: &(dyn std::error::Error + 'static)| {
         cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
@@ -53,7 +59,7 @@ pub fn exit(result: anyhow::Result<Outcome>) -> ExitCode {
         Err(error) if error.chain().any(closed) => 0,
         Err(error) => {
             note(format_args!("{error:#}"));
-            if error.is::<Usage>() { 2 } else { 1 }
+            error.downcast_ref().map_or(1, |Marked(_, status)| *status)
         }
     })
 }

@@ -1,12 +1,16 @@
 //! The conventions that every tool shares: exit statuses, streams, records, seeds and the episode loop.
 
+mod batch;
 mod coprocess;
 mod digest;
 mod episodes;
 mod exit;
 mod flags;
 mod input;
+mod interrupt;
+pub mod journal;
 pub mod json;
+mod ledger;
 mod lines;
 mod output;
 mod progress;
@@ -14,12 +18,14 @@ pub mod record;
 pub mod seed;
 mod state;
 
-pub use coprocess::Coprocess;
+pub use batch::{BatchFlags, Stream, encode};
+pub use coprocess::{Coprocess, output_of};
 pub use digest::digest;
-pub use episodes::{Shard, Threads, run_episodes};
-pub use exit::{Outcome, exit, note, usage};
+pub use episodes::{Shard, Threads};
+pub use exit::{Outcome, exit, fault, note, usage};
 pub use flags::{angle, finite, not_negative, positive};
 pub use input::Input;
+pub use interrupt::{HeldSignals, check_interrupts};
 pub use lines::Lines;
 pub use output::{AtomicFile, Output};
 pub use progress::progress;

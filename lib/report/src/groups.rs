@@ -1,6 +1,6 @@
 //! Sorts records, which may come in any order, into episodes, and those into the rows of a report.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use billhook_pipe::record::Record;
@@ -75,6 +75,29 @@ impl<T> Groups<T> {
         let index = episodes.len();
         episodes.push((identity, start()));
         Ok((&mut episodes[index].1, true))
+    }
+
+    /// Names the episodes that a batch lacks: of the first `count`, or else of those below its last.
+    pub fn missing(&self, count: Option<u64>) -> Vec<String> {
+        const NAMED: usize = 20;
+        let mut batches: BTreeMap<_, BTreeSet<u64>> = BTreeMap::new();
+        for (Identity { policy, run, problem: (seed, episode, architecture) }, _) in
+            self.rows.iter().flat_map(|row| &row.episodes)
+        {
+            batches.entry((policy, run, seed, architecture)).or_default().insert(*episode);
+        }
+        let lacks = |((policy, _, seed, _), found): ((_, _, &Option<u64>, _), BTreeSet<u64>)| {
+            // A field log numbers its trials as it likes, and has no seed.
+            let due = count.map(|count| 0..count).or(seed.and(Some(*found.first()?..*found.last()?)))?;
+            let total = due.end - due.start - found.range(due.clone()).count() as u64;
+            let named: Vec<String> =
+                due.filter(|episode| !found.contains(episode)).take(NAMED).map(|episode| episode.to_string()).collect();
+            let more = if total > NAMED as u64 { format!(" and {} more", total - NAMED as u64) } else { String::new() };
+            (total > 0).then(|| {
+                format!("{policy:?} is missing episode {}{more}; is a shard left out, or unfinished?", named.join(", "))
+            })
+        };
+        batches.into_iter().filter_map(lacks).collect()
     }
 
     /// After the last record.

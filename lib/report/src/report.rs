@@ -29,6 +29,9 @@ pub struct Settings {
     /// Add each row's difference from this policy, on the episodes that both ran
     #[arg(long, value_name = "POLICY")]
     pub compare: Option<String>,
+    /// Fail unless each policy has every episode from 0 to N-1, and name those that are missing
+    #[arg(long, value_name = "N")]
+    pub episodes: Option<u64>,
     /// Which table
     #[arg(long, value_enum, default_value_t)]
     pub table: Subject,
@@ -103,7 +106,13 @@ impl<'a> Report<'a> {
         }
         report.logs.close()?;
         report.reaches.0.close()?;
+        let missing = settings.episodes.map(|count| report.missing(Some(count))).unwrap_or_default();
+        ensure!(missing.is_empty(), "{}", missing.join("; "));
         Ok(report)
+    }
+
+    fn missing(&self, count: Option<u64>) -> Vec<String> {
+        [self.logs.0.missing(count), self.reaches.0.missing(count)].concat()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -112,7 +121,7 @@ impl<'a> Report<'a> {
 
     /// Things that don't stop a report, but that its reader should know.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.logs.warnings().take(10)
+        self.missing(None).into_iter().chain(self.logs.warnings()).take(10)
     }
 
     pub fn check(&self, checks: &[Check]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use billhook_cloud::{Pinhole, Transform};
+use billhook_cloud::{Bounds, Pinhole, Transform};
 use serde::{Deserialize, Serialize};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -30,6 +30,12 @@ pub struct Arm {
     pub clearance: f64,
     /// Without it, the camera is the simulated one.
     pub camera: Option<WristCamera>,
+    /// Boxes in the scene's frame that the arm never enters.
+    pub keep_out: Vec<Bounds>,
+    /// A command that prints one frame of that camera, as PNG.
+    pub capture: Option<String>,
+    /// A command that prints both time-of-flight ranges, as JSON such as [0.31, null].
+    pub ranges: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -50,6 +56,9 @@ impl Default for Arm {
             home: None,
             clearance: 0.001,
             camera: None,
+            keep_out: Vec::new(),
+            capture: None,
+            ranges: None,
         }
     }
 }

@@ -1,12 +1,12 @@
 //! A site file as a whole. It may describe a log yard, a pruning robot, or both.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use billhook_pipe::{Input, json};
+use billhook_pipe::{Input, json, usage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Arm, Camera, Crane, Rack, Site, Window};
+use crate::{Arm, Camera, Crane, Hardware, Rack, Site, Window, Yardwork};
 
 const VERSION: u32 = 1;
 const LIMIT_BYTES: usize = 1 << 20;
@@ -25,7 +25,19 @@ pub struct SiteFile {
     crop: Window,
     camera: Option<Camera>,
     crane: Option<Crane>,
-    arm: Option<Arm>,
+    /// What only a real crane needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub yard: Option<Yardwork>,
+    pub arm: Option<Arm>,
+    /// The folder of the machines' journals, from the site file's. By default it is that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    journals: Option<PathBuf>,
+    /// Whether it describes an emulator, and so serves only on loopback.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
+    /// Where it was read from.
+    #[serde(skip)]
+    path: Option<PathBuf>,
 }
 
 impl SiteFile {
@@ -44,18 +56,37 @@ impl SiteFile {
         if let Some(calibration) = file.arm.as_mut().and_then(|arm| arm.calibration.as_mut()) {
             *calibration = name.with_file_name(&calibration);
         }
-        Ok(file)
+        Ok(Self { path: Some(name.to_owned()), ..file })
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let file: Self = json::parse_versioned(text, VERSION)?;
         if let Some(arm) = &file.arm {
             json::within("arm.clearance", arm.clearance, 0.0001..=0.015)?;
+            if let Some(camera) = &arm.camera {
+                let billhook_cloud::Pinhole { width, height, fx, fy, .. } = camera.pinhole;
+                json::within("arm.camera.pinhole.width", width.into(), 160.0..=8192.0)?;
+                json::within(
+                    "arm.camera.pinhole.height",
+                    height.into(),
+                    f64::from(width) / 3.0..=f64::from(width) * 2.0,
+                )?;
+                [fx, fy]
+                    .into_iter()
+                    .try_for_each(|focal| json::within("arm.camera.pinhole's focal length", focal, 50.0..=2e4))?;
+                json::within(
+                    "arm.camera.tool_from_camera's shift",
+                    camera.tool_from_camera.0.translation.length(),
+                    0.0..=0.5,
+                )?;
+                ensure!(camera.tool_from_camera.is_rigid(), "arm.camera.tool_from_camera: must only turn and shift");
+            }
             ensure!(
                 arm.scene_from_base.is_none_or(|base| base.is_rigid()),
                 "arm.scene_from_base: must only turn and shift"
             );
         }
+        file.yard.iter().try_for_each(Yardwork::check)?;
         if file.arm.is_none() || file.rack.is_some() || file.camera.is_some() || file.crane.is_some() {
             file.log_yard()?.check()?;
         }
@@ -84,6 +115,29 @@ impl SiteFile {
             *calibration = whole.strip_prefix(folder).unwrap_or(&whole).to_owned();
         }
         self
+    }
+
+    /// The leave to command a real `machine`, which only a site of its own can give.
+    pub fn hardware(&self, machine: &str, is_loopback: bool, execute: bool) -> Result<Hardware> {
+        let Some(path) = &self.path else {
+            return Err(usage(
+                "a real machine needs its own --site FILE, and testbed is not one; to rehearse, see rig-sim --print-site",
+            ));
+        };
+        ensure!(
+            is_loopback || !self.emulated,
+            "site {}: describes an emulator, so it serves only a rig on loopback",
+            path.display()
+        );
+        // Through any link, so that one site has one journal.
+        let path = std::fs::canonicalize(path).unwrap_or(path.clone());
+        let name = format!("{}.{machine}.journal", path.file_stem().unwrap_or_default().display());
+        Ok(Hardware { journal: path.with_file_name(self.journals.clone().unwrap_or_default().join(name)), execute })
+    }
+
+    /// A site with neither machine.
+    pub fn blank() -> Self {
+        Self { rack: None, camera: None, crane: None, arm: None, ..Self::testbed() }
     }
 
     pub fn schema() -> serde_json::Value {

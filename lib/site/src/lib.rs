@@ -4,12 +4,14 @@ mod arm;
 mod check;
 mod crop;
 mod file;
+mod hardware;
 
 pub use arm::{Arm, Mount, WristCamera};
 use billhook_cloud::{Axes, Bounds, Pinhole, Support, Transform};
 pub use crop::CropFlags;
 pub use file::SiteFile;
 use glam::DVec2;
+pub use hardware::{Hardware, Plc, Trailer, Yardwork};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

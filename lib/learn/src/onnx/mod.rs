@@ -39,6 +39,7 @@ impl Model {
         let model = proto::Model {
             ir_version: IR_VERSION,
             producer_name: "billhook".into(),
+            producer_version: env!("CARGO_PKG_VERSION").into(),
             graph: Some(self.graph),
             opset_import: vec![proto::OperatorSet { version: OPSET }],
             metadata_props: self.metadata,

@@ -21,6 +21,7 @@ messages! {
     Model {
         ir_version: i64 = (int64, tag = "1"),
         producer_name: String = (string, tag = "2"),
+        producer_version: String = (string, tag = "3"),
         graph: Option<Graph> = (message, optional, tag = "7"),
         opset_import: Vec<OperatorSet> = (message, repeated, tag = "8"),
         metadata_props: Vec<Entry> = (message, repeated, tag = "14"),

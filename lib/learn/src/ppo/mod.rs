@@ -17,11 +17,20 @@ use serde::{Deserialize, Serialize};
 use crate::onnx::Model;
 use crate::{AdamW, Mlp, Parameter};
 
-/// What a policy makes of an action, or a loss's slope in each of these.
+/// What a policy makes of an action.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Likelihood {
     pub log_probability: f32,
     pub entropy: f32,
+}
+
+/// A loss's slope in each part of a likelihood.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slopes {
+    pub log_probability: f32,
+    pub entropy: f32,
+    /// Whether the policy's deviations learn nothing from it.
+    pub spares_deviations: bool,
 }
 
 impl std::iter::Sum for Likelihood {
@@ -43,7 +52,7 @@ pub trait Actor {
     fn parameters(&mut self) -> Vec<&mut Parameter>;
 
     /// Adds to the gradients. `slopes` gets a sequence's index, a step in it, and that step's likelihood.
-    fn learn(&mut self, batch: &[&Self::Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync));
+    fn learn(&mut self, batch: &[&Self::Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Slopes + Sync));
 }
 
 /// Consecutive steps of one episode.

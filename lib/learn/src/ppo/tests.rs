@@ -38,7 +38,7 @@ impl Actor for Guesser {
         vec![&mut self.0]
     }
 
-    fn learn(&mut self, batch: &[&f32], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync)) {
+    fn learn(&mut self, batch: &[&f32], slopes: &(dyn Fn(usize, usize, Likelihood) -> Slopes + Sync)) {
         for (index, &&action) in batch.iter().enumerate() {
             let policy = self.policy();
             self.0.gradient += policy.slopes(action, slopes(index, 0, policy.likelihood(action))).mean;

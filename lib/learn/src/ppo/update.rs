@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::advantage::estimates;
 use super::critic::Lesson;
 use super::objective::{LEAST_LOG_PROBABILITY, Objective};
-use super::{Actor, Likelihood, Losses, Ppo, Source, Trajectory};
+use super::{Actor, Likelihood, Losses, Ppo, Slopes, Source, Trajectory};
 
 /// The critic learns this much from a demonstration, beside a step of its own policy.
 const OFFLINE_VALUE_WEIGHT: f32 = 0.1;
@@ -47,7 +47,11 @@ impl Ppo {
                 actor.learn(&sequences, &|sequence, step, now| {
                     let slopes =
                         steps[sequence][step].objective.slopes(*seen[sequence][step].get_or_init(|| now), &settings);
-                    Likelihood { log_probability: slopes.log_probability * share, entropy: slopes.entropy * share }
+                    Slopes {
+                        log_probability: slopes.log_probability * share,
+                        entropy: slopes.entropy * share,
+                        ..slopes
+                    }
                 });
                 self.optimisers[0].step(actor.parameters(), rate)?;
 

@@ -31,6 +31,11 @@ impl Joints {
         [self.slew, self.boom, self.stick, self.telescope, self.yaw]
     }
 
+    pub fn towards(self, other: Self, share: f64) -> Self {
+        let (own, other) = (self.to_array(), other.to_array());
+        std::array::from_fn(|i| own[i] + (other[i] - own[i]) * share).into()
+    }
+
     /// The direction, from +x towards +y, in which logs lie in a grapple that hangs plumb.
     pub fn tong_axis(&self) -> f64 {
         self.slew + self.yaw + FRAC_PI_2

@@ -32,6 +32,37 @@ impl Trajectory {
         self.cruise_s + RAMP_S
     }
 
+    pub fn end(&self) -> Joints {
+        self.waypoints[self.waypoints.len() - 1]
+    }
+
+    /// The same path in parts that each end at rest, and take no longer than `longest_s`.
+    pub fn split(mut self, longest_s: f64) -> Vec<Self> {
+        if self.duration_s() <= longest_s {
+            return vec![self];
+        } else if self.waypoints.len().is_multiple_of(2) {
+            let legs = self.waypoints.windows(2).flat_map(|leg| [leg[0], leg[0].towards(leg[1], 0.5)]);
+            self.waypoints = legs.chain([self.end()]).collect();
+        }
+        let (middle, cruise_s) = (self.waypoints.len() / 2, self.cruise_s / 2.0);
+        let halves = [&self.waypoints[..=middle], &self.waypoints[middle..]];
+        halves.into_iter().flat_map(|half| Self { waypoints: half.to_vec(), cruise_s }.split(longest_s)).collect()
+    }
+
+    /// A row of joints for each `period_s`, from rest to rest.
+    ///
+    /// Each is a mean over a short time. That rounds the corners at the waypoints, and no mean can pass a limit.
+    pub fn rows(&self, period_s: f64) -> Vec<[f64; 5]> {
+        const SPAN: usize = 10;
+        let count = (self.duration_s() / period_s).ceil() as usize + 2 * SPAN;
+        let sharp: Vec<[f64; 5]> =
+            (0..count).map(|row| self.at((row as f64 - SPAN as f64) * period_s).to_array()).collect();
+        sharp
+            .windows(SPAN)
+            .map(|near| std::array::from_fn(|i| near.iter().map(|row| row[i]).sum::<f64>() / SPAN as f64))
+            .collect()
+    }
+
     pub fn at(&self, time_s: f64) -> Joints {
         // The way covered by a speed that rises as half a cosine wave. Braking is the same rise, taken away.
         let covered = |time_s: f64| {

@@ -64,15 +64,14 @@ pub fn settled_pile(site: &Site, count: usize, profile: Profile, seed: u64, epis
 /// The longest stretch of y that the crane can reach and that no pole divides.
 fn bay(site: &Site) -> Result<Range<f32>> {
     const STEP_M: f64 = 0.01;
-    let action_box = site.rack.action_box;
+    let (action_box, places) = (site.rack.action_box, Yard::of(site).poles());
     let is_open = |&y: &f64| {
         let position = action_box
             .turn(site.rack.yaw)
             .transform_point3(DVec3::new(action_box.centre().x, y, action_box.min.z))
             .into();
-        let squared_y = |pole: &billhook_site::Pole| Yard::of(site).squared(DVec3::new(pole.x, pole.y, 0.0)).y;
-        site.rack.poles.iter().all(|pole| (squared_y(pole) - y).abs() > pole.radius)
-            && Plan::new(site, Grasp { position, yaw: 0.0, z_raw: None, score: None }).is_ok()
+        site.rack.poles.iter().zip(&places).all(|(pole, place)| (place.y - y).abs() > pole.radius)
+            && Plan::allowed(site, Grasp { position, yaw: 0.0, z_raw: None, score: None }).is_ok()
     };
     let steps = (action_box.size().y / STEP_M) as u32;
     let open: Vec<f64> = (0..=steps).map(|step| action_box.min.y + f64::from(step) * STEP_M).filter(is_open).collect();

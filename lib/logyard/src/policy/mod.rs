@@ -46,7 +46,7 @@ pub(crate) fn model_bytes(name: &Path) -> Result<Cow<'static, [u8]>> {
     }
 }
 
-#[derive(clap::Args, Clone, Debug)]
+#[derive(clap::Args, Clone, Debug, serde::Serialize)]
 pub struct PolicyFlags {
     /// default, bc, heuristic, an ONNX model file, or exec:COMMAND
     #[arg(long, value_name = "POLICY", default_value = "default")]
@@ -55,6 +55,7 @@ pub struct PolicyFlags {
     pub runtime: RuntimeFlags,
     /// Seconds that an exec: policy may take over one answer
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    #[serde(skip)]
     pub timeout: u32,
 }
 
@@ -62,6 +63,8 @@ pub struct PolicyFlags {
 pub struct Policy {
     name: String,
     run: Option<u64>,
+    /// Of its model, if it has one.
+    pub sha256: Option<String>,
     kind: Kind,
 }
 
@@ -80,7 +83,9 @@ pub struct Chooser<'a> {
 impl Policy {
     pub fn load(flags: &PolicyFlags) -> Result<Self> {
         let name = flags.policy.as_str();
-        let learned = |bytes: &[u8]| -> Result<_> {
+        let mut sha256 = None;
+        let mut learned = |bytes: &[u8]| -> Result<_> {
+            sha256 = Some(billhook_pipe::digest(bytes));
             let (scorer, run) = Scorer::load(bytes, flags.runtime).with_context(|| format!("model {name}"))?;
             Ok((Kind::Learned(scorer), run))
         };
@@ -102,11 +107,16 @@ impl Policy {
                 )));
             }
         };
-        Ok(Self { name: name.to_owned(), run, kind })
+        Ok(Self { name: name.to_owned(), run, sha256, kind })
     }
 
     pub(crate) fn of_network(network: &Network) -> Self {
-        Self { name: "training".into(), run: None, kind: Kind::Learned(Scorer::Native(Box::new(Tuned::new(network)))) }
+        Self {
+            name: "training".into(),
+            run: None,
+            sha256: None,
+            kind: Kind::Learned(Scorer::Native(Box::new(Tuned::new(network)))),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -139,7 +149,7 @@ impl Chooser<'_> {
         if cloud.meta.frame == Some(Frame::Camera) {
             bail!("is in the camera's frame; pass it through cloud-crop with a --site or a --transform first");
         }
-        let Policy { name, run, kind } = self.policy;
+        let Policy { name, run, kind, .. } = self.policy;
         let named = || format!("policy {name}");
         let squared = yard.squared_cloud(cloud);
         let choice = match kind {

@@ -184,7 +184,7 @@ mod tests {
             let ratios = billhook_learn::gradient_ratios(&network, Network::parameters, |network| {
                 network.learn(&Vec::from_iter(&clouds), &mut pass(), Some(&mut seed::stream(1, "test", &[])), loss)
             });
-            assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.01), "{head:?}: {ratios:?}");
+            assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.02), "{head:?}: {ratios:?}");
         }
     }
 

@@ -73,7 +73,7 @@ impl<'a> Yard<'a> {
     }
 
     /// Their places, squared.
-    pub(super) fn poles(&self) -> Vec<DVec3> {
+    pub(crate) fn poles(&self) -> Vec<DVec3> {
         self.site
             .iter()
             .flat_map(|site| &site.rack.poles)

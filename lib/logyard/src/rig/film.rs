@@ -46,7 +46,8 @@ pub fn add_target(picture: &mut Picture, grasp: &Grasp) -> usize {
 pub fn film_trial(site: &Site, cycles: &[Cycle]) -> Result<Picture> {
     let first = cycles.first().context("there are no cycles")?;
     let profile = first.profile.as_deref().and_then(|name| Profile::from_str(name, true).ok());
-    let logs = u16::try_from(first.inventory).ok().filter(|&logs| logs <= super::scene::LOG_LIMIT);
+    let logs =
+        first.inventory.and_then(|logs| u16::try_from(logs).ok()).filter(|&logs| logs <= super::scene::LOG_LIMIT);
     let Some((seed, (profile, logs))) = first.seed.zip(profile.zip(logs)) else {
         anyhow::bail!("only a simulated trial can be replayed, and these records lack its seed or profile");
     };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Trial;
 use super::film::Film;
 use super::simulated::SimulatedCrane;
+use crate::crane::Plan;
 use crate::pile::{Log, Privileged, Profile, settled_pile};
 
 const VERSION: u32 = 1;
@@ -19,7 +20,7 @@ const PAPER_LOGS: u16 = 200;
 /// What kind of pile to make.
 #[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct PileRecipe {
-    /// Logs in a new pile [default: 200]
+    /// Logs in a new pile [default: 200, or on a real crane unknown]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(LOG_LIMIT)))]
     pub logs: Option<u16>,
     /// A new pile's outline [default: each in turn, by episode]
@@ -47,7 +48,7 @@ impl Scene {
     pub fn new(site: &Site, recipe: PileRecipe, seed: u64, episode: u64) -> Result<Self> {
         let profile = recipe.profile.unwrap_or(Profile::of_episode(episode));
         let logs = settled_pile(site, recipe.count(), profile, seed, episode)?;
-        let trial = Trial::new(seed, episode, Some(profile.name()), logs.len() as u64);
+        let trial = Trial::new(seed, episode, Some(profile.name()), Some(logs.len() as u64));
         Ok(Self { version: VERSION, site: site.clone(), trial, logs })
     }
 
@@ -58,7 +59,8 @@ impl Scene {
         for (index, log) in scene.logs.iter().enumerate() {
             ensure!(log.is_plausible(), "logs[{index}]: its size, rotation or place is not a log's");
         }
-        let expected = scene.trial.cycles().last().and_then(|cycle| cycle.remaining).unwrap_or(scene.trial.inventory);
+        let expected =
+            scene.trial.cycles().last().and_then(|cycle| cycle.remaining).or(scene.trial.inventory).unwrap_or(0);
         ensure!(
             scene.logs.len() as u64 == expected,
             "logs: has {} logs, but its trial counts {expected}",
@@ -73,7 +75,10 @@ impl Scene {
 
     pub fn gaze(&mut self) -> Result<Cloud> {
         let noise = self.camera_noise();
-        self.trial.gaze(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise))
+        let mut crane = SimulatedCrane::new(&self.site, &mut self.logs, noise);
+        let mut cloud = Plan::gaze(&self.site, crane.joints()).run(&mut crane).and_then(|()| crane.capture())?;
+        cloud.meta.id = Some(self.trial.open_gaze());
+        Ok(cloud)
     }
 
     pub fn grasp(&mut self, target: &Target) -> Result<Option<Cycle>> {
@@ -81,8 +86,13 @@ impl Scene {
     }
 
     pub(super) fn filmed_grasp(&mut self, target: &Target, film: Option<&mut Film>) -> Result<Option<Cycle>> {
+        let Some(grasp) = self.trial.accept(&self.site, target)? else { return Ok(None) };
         let noise = self.camera_noise();
-        self.trial.grasp(&self.site, &mut SimulatedCrane::new(&self.site, &mut self.logs, noise).filmed(film), target)
+        let mut crane = SimulatedCrane::new(&self.site, &mut self.logs, noise).filmed(film);
+        let load = Plan::grasp(&self.site, crane.joints(), &grasp)?.run(&mut crane).and_then(|()| crane.deposit())?;
+        let cycle = self.trial.cycle(target, &grasp, load);
+        self.trial.add(cycle.clone());
+        Ok(Some(cycle))
     }
 
     /// By cycle and not by gaze, so that an extra look changes no later result.

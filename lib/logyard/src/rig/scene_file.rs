@@ -8,7 +8,7 @@ use billhook_pipe::StateFile;
 use billhook_pipe::record::{Choice, Target};
 use billhook_site::Site;
 
-use super::{PileRecipe, Rig, Scene, Turn};
+use super::{Done, PileRecipe, Rig, Scene, Turn};
 
 const LIMIT_BYTES: usize = 1 << 24;
 
@@ -55,7 +55,7 @@ impl SceneFile {
         let numbers = [
             ("seed", new.seed, trial.seed),
             ("episode", new.episode, trial.episode),
-            ("logs", new.pile.logs.map(u64::from), trial.inventory),
+            ("logs", new.pile.logs.map(u64::from), trial.inventory.unwrap_or(0)),
         ];
         for (flag, given, own) in numbers {
             ensure!(given.is_none_or(|given| given == own), "was made with --{flag} {own}; give that, or {REMEDY}");
@@ -68,12 +68,12 @@ impl SceneFile {
 }
 
 impl Rig for SceneFile {
-    fn gaze(&mut self) -> Result<Cloud> {
-        self.update(Scene::gaze)
+    fn gaze(&mut self) -> Result<Done<Cloud>> {
+        self.update(Scene::gaze).map(Done::Really)
     }
 
-    fn grasp(&mut self, target: &Target) -> Result<Turn> {
-        self.update(|scene| {
+    fn grasp(&mut self, target: &Target) -> Result<Done<Turn>> {
+        let turn = self.update(|scene| {
             if let Some(ending) = scene.trial.ending() {
                 let ending = format!("the trial is over ({ending}); remove {} to start a new one", self.path.display());
                 return Ok(Turn { cycle: None, ending: Some(ending) });
@@ -84,6 +84,7 @@ impl Rig for SceneFile {
                 Choice::Grasp(_) => scene.trial.ending().map(str::to_owned),
             };
             Ok(Turn { cycle, ending })
-        })
+        });
+        turn.map(Done::Really)
     }
 }

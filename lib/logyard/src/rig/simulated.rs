@@ -1,13 +1,13 @@
 //! The simulated crane. Physics runs from just before the grapple can touch anything until the pile is still again.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use billhook_cloud::Cloud;
 use billhook_pipe::seed::Rng;
 use billhook_site::Site;
 use glam::{DAffine3, Vec3};
 
 use super::film::Film;
-use crate::crane::{Joints, Kinematics, Load, Machine, Trajectory};
+use crate::crane::{Joints, Kinematics, Load, Machine, Phase, Trajectory};
 use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
 use crate::pile::{Log, View};
 use crate::policy::Yard;
@@ -24,6 +24,8 @@ const STEPS_PER_FRAME: u32 = 10;
 pub(super) struct SimulatedCrane<'a> {
     site: &'a Site,
     logs: &'a mut Vec<Log>,
+    /// The logs at rest and the poles, highest first.
+    obstacles: Vec<Rod>,
     camera_noise: Rng,
     joints: Joints,
     engaged: Option<(World, Grapple)>,
@@ -36,6 +38,7 @@ impl<'a> SimulatedCrane<'a> {
     pub fn new(site: &'a Site, logs: &'a mut Vec<Log>, camera_noise: Rng) -> Self {
         Self {
             site,
+            obstacles: highest_first(site, logs),
             logs,
             camera_noise,
             joints: Kinematics(&site.crane).gaze_pose(),
@@ -55,12 +58,12 @@ impl<'a> SimulatedCrane<'a> {
     }
 
     /// Whether the open grapple is about to touch the bed, a pole or a log.
-    fn is_near_contact(&self, obstacles: &[Rod]) -> bool {
+    fn is_near_contact(&self) -> bool {
         let (under, aside) = Grapple::EXTENT_M;
         let origin = self.tip() - Vec3::Z * Kinematics(&self.site.crane).drop() as f32;
         let lowest = origin.z - under - APPROACH_M;
         let column = Rod { ends: [origin.with_z(lowest), origin], radii: [aside; 2] };
-        let mut high = obstacles.iter().take_while(|rod| rod.top() > lowest);
+        let mut high = self.obstacles.iter().take_while(|rod| rod.top() > lowest);
         lowest < self.site.rack.bed_z as f32 || high.any(|rod| column.nearest(rod).gap() < 0.0)
     }
 
@@ -104,44 +107,47 @@ impl<'a> SimulatedCrane<'a> {
         };
         (0..steps(TILT_WINDOW_S)).map(|_| self.step().map(tilt)).collect()
     }
-}
 
-impl Machine for SimulatedCrane<'_> {
-    fn joints(&self) -> Joints {
+    pub fn joints(&self) -> Joints {
         self.joints
     }
 
-    fn follow(&mut self, trajectory: &Trajectory) -> Result<()> {
-        let poles = self.site.rack.poles.iter().map(|pole| Rod::pole(pole, self.site.rack.bed_z));
-        let mut highest_first: Vec<Rod> = self.logs.iter().map(Log::body).chain(poles).collect();
-        highest_first.sort_by(|a, b| b.top().total_cmp(&a.top()));
-        for step in 1..=steps(trajectory.duration_s() as f32) + 1 {
-            let before = self.tip();
-            self.joints = trajectory.at(f64::from(step) * f64::from(STEP_S));
-            if self.engaged.is_some() {
-                self.step()?;
-            } else if self.is_near_contact(&highest_first) {
-                self.engage((self.tip() - before) / STEP_S);
-            } else if let Some(film) = self.film.as_mut().filter(|_| step.is_multiple_of(4 * STEPS_PER_FRAME)) {
-                film.shoot(self.logs, Some((&self.joints, None)));
-            }
+    pub fn logs(&self) -> &[Log] {
+        self.logs
+    }
+
+    pub fn capture(&mut self) -> Result<Cloud> {
+        Ok(View::new(self.site, self.logs).measured(&mut self.camera_noise))
+    }
+
+    /// One step of physics, at whose end the crane is at `joints`.
+    pub fn drive(&mut self, joints: Joints) -> Result<()> {
+        let before = self.tip();
+        (self.joints, self.ticks) = (joints, self.ticks + u32::from(self.engaged.is_none()));
+        if self.engaged.is_some() {
+            self.step()?;
+        } else if self.is_near_contact() {
+            self.engage((self.tip() - before) / STEP_S);
+        } else if let Some(film) = self.film.as_mut().filter(|_| self.ticks.is_multiple_of(4 * STEPS_PER_FRAME)) {
+            film.shoot(self.logs, Some((&self.joints, None)));
         }
         Ok(())
     }
 
-    fn capture(&mut self) -> Result<Cloud> {
-        Ok(View::new(self.site, self.logs).measured(&mut self.camera_noise))
-    }
-
-    fn close_tongs(&mut self) -> Result<()> {
+    /// The tongs press from the next step on.
+    pub fn squeeze(&mut self) {
         if self.engaged.is_none() {
             self.engage(Vec3::ZERO);
         }
         self.closing = true;
-        (0..steps(CLOSE_S)).try_for_each(|_| self.step().map(drop))
     }
 
-    fn deposit(&mut self) -> Result<Load> {
+    pub fn is_engaged(&self) -> bool {
+        self.engaged.is_some()
+    }
+
+    /// Judges the lifted load and takes it away, which leaves the tongs open.
+    pub fn deposit(&mut self) -> Result<Load> {
         let tilts_rad = self.hold()?;
         let (mut world, grapple) = self.engaged.take().context("the tongs have not closed")?;
         self.closing = false;
@@ -161,15 +167,37 @@ impl Machine for SimulatedCrane<'_> {
             film.remove(&self.logs.iter().map(|log| !is_inside(log)).collect::<Vec<_>>());
         }
         self.logs.retain(is_inside);
+        self.obstacles = highest_first(self.site, self.logs);
         Ok(Load {
             held: Some(held.len() as u64),
             deposited: Some(held.len() as u64),
+            empty: Some(held.is_empty()),
             knocked_off: Some((lifted.len() - held.len() - self.logs.len()) as u64),
             remaining: Some(self.logs.len() as u64),
             alignment: alignment(&held, head.rotation * Vec3::Y),
             stability: (!held.is_empty()).then(|| stability(&tilts_rad)),
         })
     }
+}
+
+impl Machine for SimulatedCrane<'_> {
+    fn follow(&mut self, _: Phase, trajectory: &Trajectory) -> Result<()> {
+        (1..=steps(trajectory.duration_s() as f32) + 1)
+            .try_for_each(|step| self.drive(trajectory.at(f64::from(step) * f64::from(STEP_S))))
+    }
+
+    fn tongs(&mut self, close: bool) -> Result<()> {
+        ensure!(close, "the simulated tongs open only by depositing");
+        self.squeeze();
+        (0..steps(CLOSE_S)).try_for_each(|_| self.step().map(drop))
+    }
+}
+
+fn highest_first(site: &Site, logs: &[Log]) -> Vec<Rod> {
+    let poles = site.rack.poles.iter().map(|pole| Rod::pole(pole, site.rack.bed_z));
+    let mut rods: Vec<Rod> = logs.iter().map(Log::body).chain(poles).collect();
+    rods.sort_by(|a, b| b.top().total_cmp(&a.top()));
+    rods
 }
 
 fn steps(duration_s: f32) -> u32 {

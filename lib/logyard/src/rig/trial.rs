@@ -1,12 +1,11 @@
 //! One trial's bookkeeping, the same on any machine: which gaze is open, what each cycle did, and when it is over.
 
 use anyhow::{Result, bail};
-use billhook_cloud::Cloud;
 use billhook_pipe::record::{Choice, Cycle, Grasp, Target};
 use billhook_site::Site;
 use serde::{Deserialize, Serialize};
 
-use crate::crane::{self, Machine, Plan};
+use crate::crane::{Load, Plan};
 
 /// The paper's horizon.
 pub(crate) const CYCLE_LIMIT: usize = 30;
@@ -19,7 +18,7 @@ pub struct Trial {
     pub seed: u64,
     pub episode: u64,
     pub profile: Option<String>,
-    pub inventory: u64,
+    pub inventory: Option<u64>,
     gazes: u64,
     /// The latest gaze's id, until a grasp changes what it saw.
     open_gaze: Option<String>,
@@ -27,7 +26,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(seed: u64, episode: u64, profile: Option<String>, inventory: u64) -> Self {
+    pub fn new(seed: u64, episode: u64, profile: Option<String>, inventory: Option<u64>) -> Self {
         Self { seed, episode, profile, inventory, ..Self::default() }
     }
 
@@ -43,7 +42,7 @@ impl Trial {
 
     /// Why a crane's trial is over, if it is. Unlike an episode, it also ends when it stalls.
     pub fn ending(&self) -> Option<&'static str> {
-        let empty_in_a_row = self.cycles.iter().rev().take_while(|cycle| cycle.deposited == Some(0)).count();
+        let empty_in_a_row = self.cycles.iter().rev().take_while(|cycle| cycle.is_empty() == Some(true)).count();
         self.completion().or((empty_in_a_row >= EMPTY_CYCLE_LIMIT).then_some("three cycles in a row were empty"))
     }
 
@@ -61,16 +60,18 @@ impl Trial {
         }
     }
 
-    pub fn gaze(&mut self, site: &Site, machine: &mut impl Machine) -> Result<Cloud> {
-        let mut cloud = crane::gaze(&site.crane, machine)?;
+    /// The id of a new gaze.
+    pub(super) fn open_gaze(&mut self) -> String {
         self.gazes = self.gazes.wrapping_add(1);
-        self.open_gaze = Some(format!("s{}e{}g{}", self.seed, self.episode, self.gazes));
-        cloud.meta.id = self.open_gaze.clone();
-        Ok(cloud)
+        self.open_gaze.insert(format!("s{}e{}g{}", self.seed, self.episode, self.gazes)).clone()
     }
 
-    /// Runs one cycle, or none for a target of `none`. A target that is refused moves nothing and changes nothing.
-    pub fn grasp(&mut self, site: &Site, machine: &mut impl Machine, target: &Target) -> Result<Option<Cycle>> {
+    pub(super) fn close_gaze(&mut self) {
+        self.open_gaze = None;
+    }
+
+    /// The grasp to make, or none for a target of `none`. A stale target, or one that the crane may not reach for, is refused.
+    pub(super) fn accept(&self, site: &Site, target: &Target) -> Result<Option<Grasp>> {
         if let Some(id) = target.id.as_ref().filter(|id| Some(*id) != self.open_gaze.as_ref()) {
             match &self.open_gaze {
                 Some(latest) => {
@@ -80,25 +81,19 @@ impl Trial {
             }
         }
         let Choice::Grasp(grasp) = target.choice else { return Ok(None) };
-        let plan = Plan::new(site, grasp)?;
-        let Grasp { position: [x, y, z], yaw, .. } = plan.grasp;
-        self.open_gaze = None;
-        let load = plan.run(machine)?;
-        let cycle = Cycle {
-            x: Some(x),
-            y: Some(y),
-            z: Some(z),
-            yaw: Some(yaw),
-            held: load.held,
-            deposited: load.deposited,
-            knocked_off: load.knocked_off,
-            remaining: load.remaining,
-            alignment: load.alignment,
-            stability: load.stability,
-            point_gap: target.point_gap,
-            ..self.next_cycle(target.policy.as_deref().unwrap_or("operator"), target.run)
-        };
-        self.cycles.push(cycle.clone());
-        Ok(Some(cycle))
+        Plan::allowed(site, grasp).map(Some)
+    }
+
+    /// The next cycle's record.
+    pub(super) fn cycle(&self, target: &Target, &Grasp { position: [x, y, z], yaw, .. }: &Grasp, load: Load) -> Cycle {
+        let Load { held, deposited, empty, knocked_off, remaining, alignment, stability } = load;
+        let ([x, y, z, yaw], point_gap) = ([x, y, z, yaw].map(Some), target.point_gap);
+        let next = self.next_cycle(target.policy.as_deref().unwrap_or("operator"), target.run);
+        Cycle { x, y, z, yaw, held, deposited, empty, knocked_off, remaining, alignment, stability, point_gap, ..next }
+    }
+
+    pub(super) fn add(&mut self, cycle: Cycle) {
+        self.close_gaze();
+        self.cycles.push(cycle);
     }
 }

@@ -81,31 +81,19 @@ impl Demonstration {
         ensure!(cloud.meta.frame != Some(Frame::Camera), "{}: is in the camera's frame; crop it first", reader.place());
         Ok(cloud)
     }
-}
 
-/// Writes the clouds of demonstrations into a folder.
-pub struct Recorder {
-    folder: PathBuf,
-}
-
-impl Recorder {
-    pub fn new(folder: &Path) -> Result<Self> {
-        fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
-        Ok(Self { folder: folder.to_owned() })
-    }
-
-    /// Stores the clean view of `logs`, on which `grasp` then gave `cycle`.
-    pub(crate) fn record(&self, site: &Site, logs: &[Log], grasp: &Grasp, cycle: &Cycle) -> Result<Demonstration> {
+    /// Stores in `folder` the clean view of `logs`, on which `grasp` then gave `cycle`.
+    pub(crate) fn record(folder: &Path, site: &Site, logs: &[Log], grasp: &Grasp, cycle: &Cycle) -> Result<Self> {
         let frame = View::new(site, logs).exact();
         let crop = CropFlags { points: Some(STORED_POINTS), ..CropFlags::default() }.crop(Some(site), &frame.meta)?;
         let name = format!("s{}e{}c{}.ply", cycle.seed.unwrap_or(0), cycle.episode, cycle.cycle);
-        let path = self.folder.join(&name);
+        let path = folder.join(&name);
         let mut bytes = Vec::new();
         ply::write(&crop.apply(&frame), ply::Encoding::Binary, &mut bytes)?;
         fs::write(&path, bytes).with_context(|| path.display().to_string())?;
 
         let ([x, y, z], eye) = (grasp.position, site.camera.crane_from_camera.0.translation);
-        Ok(Demonstration {
+        Ok(Self {
             cloud: name.into(),
             seed: cycle.seed,
             episode: Some(cycle.episode),

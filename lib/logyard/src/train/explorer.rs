@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use billhook_learn::gaussian::Gaussian;
-use billhook_learn::ppo::{Actor, Likelihood, sum_of_parts};
+use billhook_learn::ppo::{Actor, Likelihood, Slopes, sum_of_parts};
 use billhook_learn::{Matrix, Parameter};
 use billhook_pipe::seed::Rng;
 use ndarray::{Axis, array};
@@ -111,7 +111,7 @@ impl Actor for Explorer {
         learned
     }
 
-    fn learn(&mut self, batch: &[&Decision], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync)) {
+    fn learn(&mut self, batch: &[&Decision], slopes: &(dyn Fn(usize, usize, Likelihood) -> Slopes + Sync)) {
         let (law, d_deviations) = (self.law(), vec![OnceLock::new(); batch.len()]);
         let loss = |index: usize, outputs: &mut Matrix| {
             let action = &batch[index].action;
@@ -186,7 +186,7 @@ impl Law {
     }
 
     /// Replaces `outputs` with their gradients, and gives those of the deviations.
-    fn take_back(self, outputs: &mut Matrix, action: &Action, slopes: Likelihood) -> [f32; 2] {
+    fn take_back(self, outputs: &mut Matrix, action: &Action, slopes: Slopes) -> [f32; 2] {
         let (log_chances, gaussians) = (Self::log_chances(outputs), self.gaussians(outputs, action.row));
         let (entropy, mut d_deviations) = (entropy(&log_chances), [0.0; 2]);
         outputs.fill(0.0);
@@ -232,7 +232,8 @@ mod tests {
     fn the_slopes_match_finite_differences_with_and_without_scores() {
         let whole = (Law { scores: 0, ..LAW }, array![[0.1, -0.3, 0.2, 0.9, 0.0]], vec![0.0, 0.1, 0.4, 0.7, 0.2]);
         for (law, outputs, values) in [(LAW, outputs(), vec![0.0, 0.7, 0.3]), whole] {
-            let (action, slopes) = (Action { row: 0, values }, Likelihood { log_probability: 0.7, entropy: -0.3 });
+            let (action, slopes) =
+                (Action { row: 0, values }, Slopes { log_probability: 0.7, entropy: -0.3, spares_deviations: false });
             let loss = |law: Law, outputs: &Matrix| {
                 let own = law.likelihood(outputs, &action);
                 slopes.log_probability * own.log_probability + slopes.entropy * own.entropy

@@ -11,6 +11,6 @@ mod reward;
 mod start;
 
 pub use cloning::{Cloning, Epoch};
-pub use demonstration::{Demonstration, Recorder};
+pub use demonstration::Demonstration;
 pub use reinforcement::Reinforcement;
 pub use start::Start;

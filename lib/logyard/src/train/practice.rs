@@ -106,7 +106,7 @@ impl Practice {
         }
         if scene.privileged().0.is_empty() || self.decisions == CYCLE_LIMIT {
             let deposited: u64 = scene.trial.cycles().iter().filter_map(|cycle| cycle.deposited).sum();
-            stint.result = Some([self.earned.into(), deposited as f64 / scene.trial.inventory as f64]);
+            stint.result = Some([self.earned.into(), deposited as f64 / round.flags.pile.count() as f64]);
         } else {
             self.scene = Some(scene);
         }

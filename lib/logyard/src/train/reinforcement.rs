@@ -204,7 +204,7 @@ impl Reinforcement {
     fn screen(&self, network: &Network, site: &Site) -> Result<f64> {
         let actor = &Actor::Sighted(Policy::of_network(network));
         let rollout =
-            Rollout { site, actor, pile: self.pile, sample: Default::default(), seed: seed::SCREENING, recorder: None };
+            Rollout { site, actor, pile: self.pile, sample: Default::default(), seed: seed::SCREENING, record: None };
         let is_emptied = |episode: u32| -> Result<f64> {
             Ok(f64::from(rollout.play(episode.into())?.cycles.last().is_some_and(|last| last.remaining == Some(0))))
         };

@@ -38,6 +38,12 @@ impl Robot {
         Ok(Self { chain, flange_from_tool, body: Body::ur5e(flange_from_tool), camera, home, clearance: arm.clearance })
     }
 
+    /// It changes with anything that would change a result.
+    pub fn digest(&self) -> String {
+        let Self { chain, flange_from_tool, camera, home, clearance, .. } = self;
+        billhook_pipe::digest(format!("{chain:?}{flange_from_tool:?}{camera:?}{home:?}{clearance}").as_bytes())
+    }
+
     pub fn base_from_tool(&self, joints: &Joints) -> DAffine3 {
         self.chain.base_from_flange(joints) * self.flange_from_tool
     }

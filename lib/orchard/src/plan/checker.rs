@@ -101,6 +101,13 @@ impl<'a> Checker<'a> {
             && self.proves_clear(a, &middle)
     }
 
+    /// In words, what touches what on a motion that can't be proved clear.
+    pub fn first_contact(&self, a: &Pose, b: &Pose) -> Option<String> {
+        let contact = || (0..=32).find_map(|part| self.contact(&between(a, b, part as f32 / 32.0)));
+        (!self.proves_clear(a, b))
+            .then(|| contact().map_or("the arm grazes something".into(), |contact| contact.to_string()))
+    }
+
     /// Each lane has an equal part of the motion, and is `offset` of the way through its part.
     fn probe(&self, a: &Pose, b: &Pose, offset: f32, play: [f32; 6]) -> Option<Contact> {
         let shares: [f32; MOST_LANES] = std::array::from_fn(|lane| (lane as f32 + offset) / self.lanes as f32);

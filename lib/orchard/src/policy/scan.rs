@@ -36,17 +36,26 @@ impl Scan {
         let eye_now = robot.base_from_tool(from).transform_point3(eye_in_tool);
         let attempt = |(share, back): (f64, f64)| {
             let eye = eye_now.lerp(self.cutpoint + self.facing * aside.extend(-back), share);
-            let ahead = (self.cutpoint - eye).normalize();
+            // Not straight at the cutpoint, or the jaws would always hide the same wood.
+            let ahead = self
+                .facing
+                .z_axis
+                .lerp((self.cutpoint - eye).normalize(), 0.65 * share + 0.8 * (1.0 - share))
+                .normalize();
             let across = self.facing.y_axis.cross(ahead).normalize();
             let axes = DMat3::from_cols(across, ahead.cross(across), ahead) * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
-            let solutions = robot.solutions(DAffine3::from_mat3_translation(axes, eye - axes * eye_in_tool), from);
-            let nearest = solutions.min_by(|a, b| travel(a, from).total_cmp(&travel(b, from)))?;
-            (travel(&nearest, from) < FURTHEST_RAD && checker.proves_clear(&narrowed(from), &narrowed(&nearest)))
-                .then_some(nearest)
+            straight_to(robot, checker, from, DAffine3::from_mat3_translation(axes, eye - axes * eye_in_tool))
         };
         [1.0, 0.75, 0.5, 0.25]
             .into_iter()
             .flat_map(|share| [0.0, -0.06, 0.08].map(|more| (share, back + more)))
             .find_map(attempt)
     }
+}
+
+/// The nearest joints for a pose of the tool, if a short, straight move to them is clear.
+pub(super) fn straight_to(robot: &Robot, checker: &Checker, from: &Joints, base_from_tool: DAffine3) -> Option<Joints> {
+    let nearest = robot.solutions(base_from_tool, from).min_by(|a, b| travel(a, from).total_cmp(&travel(b, from)))?;
+    (travel(&nearest, from) < FURTHEST_RAD && checker.proves_clear(&narrowed(from), &narrowed(&nearest)))
+        .then_some(nearest)
 }

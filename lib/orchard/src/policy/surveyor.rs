@@ -71,8 +71,10 @@ impl<'a> Surveyor<'a> {
                 scan.viewpoint(senses.robot, &checker, &joints, DVec2::from(aside), BACK_M).unwrap_or(joints),
             ]);
         }
-        let twig =
+        let mut twig =
             Twig::fit(&self.cloud, senses.cutpoint, &mut self.rng).ok_or("the cloud has no branch at the cutpoint")?;
+        // The cutpoint is known better than the cloud is placed.
+        twig.line.point = senses.cutpoint;
         if let Some(contact) = checker.contact(&narrowed(&joints)) {
             return Err(format!("by the cloud, {contact} already"));
         }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use billhook_pipe::record::{Ending, Reach};
 use billhook_pipe::seed::{self, Rng};
 use glam::{DAffine3, DQuat};
@@ -12,7 +12,7 @@ use crate::arm::Joints;
 use crate::plan::{Checker, Obstacles, narrowed};
 use crate::policy::{Pilot, Policy};
 use crate::task::{Cut, Episode, Errors, Motion, Oracle, Scene};
-use crate::vision::{Conditions, FlowSource, Stage};
+use crate::vision::{Conditions, Stage};
 
 pub struct Attempt<'a> {
     pub oracle: &'a Oracle,
@@ -44,13 +44,25 @@ impl<'a> Attempt<'a> {
 
     /// Without a machine, the oracle's plan itself is judged. Only a simulated arm has a `stage`.
     pub fn run(&self, policy: &Policy, machine: Option<&mut dyn Machine>, stage: Option<&Stage>) -> Result<Reached> {
-        check_start(&self.oracle.checker(&self.scene.obstacles, self.scene_from_base), &self.start)?;
+        self.check_start()?;
         let (reach, motion) = match (policy.start(self.oracle, self.rng())?, machine) {
             (None, machine) => self.follow_plan(machine)?,
-            (Some(mut pilot), Some(machine)) => self.steer(&mut *pilot, &policy.flow, machine, stage)?,
+            (Some(mut pilot), Some(machine)) => self.steer(&mut *pilot, policy, machine, stage)?,
             (Some(_), None) => bail!("a policy that looks needs a --rig"),
         };
         Ok((Reach { policy: policy.name.clone(), run: policy.run, ..reach }, motion))
+    }
+
+    /// All that `run` would check before it moved. The record is the oracle's plan, or has no outcome for a policy that looks.
+    pub(super) fn rehearse(&self, policy: &Policy, machine: &mut dyn Machine) -> Result<Reached> {
+        let Some(mut pilot) = policy.start(self.oracle, self.rng())? else { return self.run(policy, None, None) };
+        self.check_start()?;
+        pilot.command(&mut Episode::new(self, &policy.flow, machine, None)?.senses)?;
+        Ok((Reach { reason: Some("it has seen a frame and chosen its first step".into()), ..self.record() }, None))
+    }
+
+    fn check_start(&self) -> Result<()> {
+        check_start(&self.oracle.checker(&self.scene.obstacles, self.scene_from_base), &self.start)
     }
 
     fn follow_plan(&self, machine: Option<&mut dyn Machine>) -> Result<Reached> {
@@ -85,14 +97,14 @@ impl<'a> Attempt<'a> {
     fn steer(
         &self,
         pilot: &mut dyn Pilot,
-        flow: &FlowSource,
+        policy: &Policy,
         machine: &mut dyn Machine,
         stage: Option<&Stage>,
     ) -> Result<Reached> {
-        let (mut episode, mut slowest) = (Episode::new(self, flow, &mut *machine, stage)?, 0.0_f64);
+        let (mut episode, mut slowest) = (Episode::new(self, &policy.flow, &mut *machine, stage)?, 0.0_f64);
         while episode.ending().is_none() {
             let (began, waited) = (Instant::now(), episode.senses.waited);
-            let command = pilot.command(&mut episode.senses)?;
+            let command = pilot.command(&mut episode.senses).with_context(|| format!("policy {}", policy.name))?;
             slowest = slowest.max((began.elapsed() - (episode.senses.waited - waited)).as_secs_f64());
             episode.step(command)?;
         }

@@ -1,14 +1,18 @@
 //! Rigs: what a reach is carried out on.
 
 mod attempt;
+mod emulator;
+mod hardware;
+mod real;
 mod simulated;
 mod stand;
 
 use anyhow::Result;
 pub use attempt::{Attempt, Reached};
+pub use emulator::Orchard;
 use glam::DVec3;
 pub use simulated::SimulatedArm;
-pub use stand::{Request, Stand};
+pub use stand::{Request, Stand, recover};
 
 use crate::arm::Joints;
 use crate::vision::Frame;
@@ -16,7 +20,7 @@ use crate::vision::Frame;
 /// What a reach needs of an arm.
 pub trait Machine {
     fn joints(&self) -> Joints;
-    /// Goes straight from each waypoint to the next, one in each step. Gives what stopped it, if it hit something.
+    /// Goes straight from each waypoint to the next, one in each step. Gives what it hit, or would have.
     fn follow(&mut self, waypoints: &[Joints]) -> Result<Option<String>>;
 
     /// Goes back through waypoints that it has passed.

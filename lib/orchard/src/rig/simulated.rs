@@ -5,7 +5,7 @@ use glam::DVec3;
 
 use super::{Attempt, Machine};
 use crate::arm::Joints;
-use crate::plan::{Checker, between, narrowed};
+use crate::plan::{Checker, narrowed};
 use crate::vision::{Frame, Stage};
 
 pub struct SimulatedArm<'a> {
@@ -39,10 +39,8 @@ impl Machine for SimulatedArm<'_> {
     fn follow(&mut self, waypoints: &[Joints]) -> Result<Option<String>> {
         for next in waypoints {
             let (from, to) = (narrowed(&self.joints), narrowed(next));
-            if !self.firm.proves_clear(&from, &to) {
-                let contact = (1..=32).find_map(|part| self.firm.contact(&between(&from, &to, part as f32 / 32.0)));
-                let what = contact.map_or("the arm grazes something".into(), |contact| contact.to_string());
-                return Ok(Some(format!("{what} in step {}", self.steps + 1)));
+            if let Some(contact) = self.firm.first_contact(&from, &to) {
+                return Ok(Some(format!("{contact} in step {}", self.steps + 1)));
             }
             self.brushes += u64::from(!self.thin.samples_clear(&from, &to));
             (self.joints, self.steps) = (*next, self.steps + 1);

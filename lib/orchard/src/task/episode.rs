@@ -118,7 +118,8 @@ impl<'a> Episode<'a> {
             }
         };
         if let Some(reason) = self.senses.machine.follow(&[next])? {
-            return Ok(self.end(Ending::Collision, reason));
+            // A real arm has refused the step, and touched nothing.
+            return Ok(self.end(if self.stage.is_some() { Ending::Collision } else { Ending::Unreachable }, reason));
         }
         self.senses.path.push(self.senses.machine.joints());
         let is_success = self.errors().is_success();

@@ -16,6 +16,7 @@ pub use evaluation::EvaluationSet;
 pub(crate) use goals::draw_goal;
 pub use oracle::Oracle;
 pub use placement::place_base;
+pub(crate) use placement::{BASE_IN_WORKSPACE, is_in_workspace};
 pub use scene::{Scene, Source};
 pub use senses::Senses;
 pub use timing::Motion;

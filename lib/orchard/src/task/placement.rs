@@ -10,7 +10,7 @@ use rand::RngExt;
 
 use super::{Oracle, Scene};
 
-const BASE_IN_WORKSPACE: DVec3 = DVec3::new(0.0, 0.0, 0.757);
+pub(crate) const BASE_IN_WORKSPACE: DVec3 = DVec3::new(0.0, 0.0, 0.757);
 const BASE_NOISE_RAD: f64 = 5.0 * PI / 180.0;
 const CELL_M: f64 = 0.05;
 /// Where the trellis may be, level with the cutpoint.
@@ -54,7 +54,7 @@ fn draw_place(rng: &mut Rng) -> DVec3 {
 }
 
 /// The cells whose centres are within 0.95 m of the shoulder's height over the origin.
-fn is_in_workspace(place: DVec3) -> bool {
+pub(crate) fn is_in_workspace(place: DVec3) -> bool {
     let from_shoulder = (((place - DVec3::Z * 0.91) / CELL_M).floor() + 0.5) * CELL_M;
     from_shoulder.length() <= 0.95 && place.y < -0.7 && place.z > 0.86
 }

@@ -21,6 +21,9 @@ const HEIGHT_LIMIT_M: f64 = 60.0;
 /// A cutpoint this near to a branch's axis is on that branch.
 const ON_BRANCH_M: f64 = 0.01;
 
+const GROUND: Shape =
+    Shape::Box { position: DVec3::NEG_Z, quat_xyzw: DQuat::IDENTITY, half_extents: DVec3::new(50.0, 50.0, 1.0) };
+
 /// What a scene is made from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
@@ -45,6 +48,8 @@ pub struct Scene {
     pub row: Option<Arc<Row>>,
     /// What is firm and what is thin, besides the row.
     shapes: [Vec<Shape>; 2],
+    /// How many of the firm ones a camera sees.
+    seen: usize,
     parted: OnceLock<[Obstacles; 2]>,
     scenery: OnceLock<Scenery>,
 }
@@ -108,27 +113,29 @@ fn parse_obstacles(text: &str) -> Result<Vec<Shape>> {
 }
 
 impl Scene {
-    pub fn new(source: &Source) -> Self {
+    /// `keep_out` is firm, and can't be seen.
+    pub fn new(source: &Source, keep_out: Vec<Shape>) -> Self {
         match source {
-            Source::Tree { architecture, seed } => Self::of_row(Row::grow(architecture, 1, *seed, 0).into()),
-            Source::Shapes(shapes) => Self::of(None, [shapes.clone(), Vec::new()]),
-            Source::Labelled { firm, thin } => Self::of(None, [firm.clone(), thin.clone()]),
+            Source::Tree { architecture, seed } => Self::of(
+                Some(Row::grow(architecture, 1, *seed, 0).into()),
+                Default::default(),
+                [keep_out, vec![GROUND]].concat(),
+            ),
+            Source::Shapes(shapes) => Self::of(None, [shapes.clone(), Vec::new()], keep_out),
+            Source::Labelled { firm, thin } => Self::of(None, [firm.clone(), thin.clone()], keep_out),
         }
     }
 
     pub fn of_row(row: Arc<Row>) -> Self {
-        let ground = Shape::Box {
-            position: DVec3::NEG_Z,
-            quat_xyzw: DQuat::IDENTITY,
-            half_extents: DVec3::new(50.0, 50.0, 1.0),
-        };
-        Self::of(Some(row), [vec![ground], Vec::new()])
+        Self::of(Some(row), Default::default(), vec![GROUND])
     }
 
-    fn of(row: Option<Arc<Row>>, shapes: [Vec<Shape>; 2]) -> Self {
+    fn of(row: Option<Arc<Row>>, mut shapes: [Vec<Shape>; 2], unseen: Vec<Shape>) -> Self {
+        let seen = shapes[0].len();
+        shapes[0].extend(unseen);
         let obstacles = Obstacles::new(row.iter().flat_map(|row| row.shapes()).chain(shapes.iter().flatten().copied()));
         let scene_from_trellis = row.as_ref().map(|row| row.middle.1);
-        Self { obstacles, scene_from_trellis, row, shapes, parted: OnceLock::new(), scenery: OnceLock::new() }
+        Self { obstacles, scene_from_trellis, row, shapes, seen, parted: OnceLock::new(), scenery: OnceLock::new() }
     }
 
     /// What ends a reach when it is touched, and the thin wood that may be brushed.
@@ -147,7 +154,7 @@ impl Scene {
     pub fn scenery(&self) -> &Scenery {
         self.scenery.get_or_init(|| match &self.row {
             Some(row) => Scenery::of_row(row),
-            None => Scenery::of_shapes(&self.shapes[0], &self.shapes[1]),
+            None => Scenery::of_shapes(&self.shapes[0][..self.seen], &self.shapes[1]),
         })
     }
 

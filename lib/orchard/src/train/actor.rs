@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use billhook_learn::ppo::{Actor, Likelihood, Source, Trajectory, sum_of_parts};
+use billhook_learn::ppo::{Actor, Likelihood, Slopes, Source, Trajectory, sum_of_parts};
 use billhook_learn::{Matrix, Parameter};
 use ndarray::{ArrayView1, Axis, s};
 use rayon::prelude::*;
@@ -60,7 +60,7 @@ impl Actor for Network {
         Self::parameters(self)
     }
 
-    fn learn(&mut self, batch: &[&Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Likelihood + Sync)) {
+    fn learn(&mut self, batch: &[&Sequence], slopes: &(dyn Fn(usize, usize, Likelihood) -> Slopes + Sync)) {
         // Sequences of like length share a chunk, since each is padded to the longest there.
         let mut order: Vec<usize> = (0..batch.len()).collect();
         order.sort_by_key(|&index| std::cmp::Reverse(batch[index].steps.len()));

@@ -9,7 +9,7 @@ use billhook_learn::ppo::{Losses, Ppo, Settings, Source};
 use billhook_learn::{Checkpoint, Device, Matrix};
 use billhook_pipe::record::Ending;
 use billhook_pipe::seed::{self, Rng};
-use billhook_pipe::{digest, progress, usage};
+use billhook_pipe::{progress, usage};
 use ndarray::ArrayView2;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
@@ -134,13 +134,9 @@ impl Training {
             _ => Demonstration::read_all(&self.files)?,
         };
         let (mut network, init) = self.first_network(plan)?;
-        let (robot, seed) = (&oracle.robot, seed::for_training(self.seed));
-        let world = digest(
-            format!("{plan:?}{:?}{:?}{:?}{:?}", robot.chain, robot.flange_from_tool, robot.camera, robot.home)
-                .as_bytes(),
-        );
+        let seed = seed::for_training(self.seed);
         let recipe = json!({
-            "settings": self, "init": init, "architecture": plan.name, "world": world,
+            "settings": self, "init": init, "architecture": plan, "robot": oracle.robot.digest(),
             "demonstrations": demonstrations.len(), "digest": digests,
         });
         let checkpoint = Checkpoint::beside(model, &recipe)?;

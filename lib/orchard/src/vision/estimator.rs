@@ -1,5 +1,7 @@
 //! Flow from a camera's frames and the arm's own motion.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use glam::{DAffine3, DVec3};
 
@@ -10,16 +12,15 @@ use super::model::FlowModel;
 use super::mount::Mount;
 use super::sweep::{View, sweep};
 use super::tracks::tracks;
-use super::{Detail, Flow, Frame};
+use super::{Detail, Flow, Frame, Shot};
 use crate::arm::Camera;
 
-/// A second frame sees round what hides a twig in the first.
-const EARLIER_FRAMES: usize = 2;
 const NEAREST_M: f32 = 0.15;
+const NEAREST_FINE_M: f32 = 0.2;
 
 pub struct Estimator<'a> {
     mount: Mount,
-    history: History<Pyramid>,
+    history: History<Arc<Pyramid>>,
     /// Whether the mount is calibrated on the way.
     pub calibrates: bool,
     pub(super) model: Option<&'a FlowModel>,
@@ -36,17 +37,19 @@ impl Estimator<'_> {
 
     /// The flow from `frame` to the best earlier one. `cutpoint` is in the base's frame.
     pub fn flow(&mut self, frame: Frame, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
-        let now = Pyramid::new(frame);
+        let now = Arc::new(Pyramid::new(frame));
         let flow = self.compare(&now, base_from_tool, cutpoint, detail)?;
-        self.history.add(base_from_tool, self.mount.tool_from_camera(), now);
-        Ok(flow)
+        self.history.add(base_from_tool, self.mount.tool_from_camera(), now.clone());
+        Ok(Flow { shot: Some(Shot { pyramid: now, base_from_tool }), ..flow })
     }
 
     fn compare(&mut self, now: &Pyramid, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
         let ([full, half, quarter], mount) = (&now.0, &mut self.mount);
+        // A second frame finds less wood, and fewer strays.
+        let frames = if detail == Detail::Fine { 2 } else { 1 };
         let earlier = self.history.best(base_from_tool, mount.tool_from_camera(), &full.pinhole, cutpoint);
         let earlier: Vec<_> =
-            earlier.iter().take(EARLIER_FRAMES).map(|(pose, frame)| (frame, pose.inverse() * base_from_tool)).collect();
+            earlier.iter().take(frames).map(|(pose, frame)| (&**frame, pose.inverse() * base_from_tool)).collect();
         let Some(&(best, best_motion)) = earlier.first() else {
             return Ok(Flow::unknown(base_from_tool * mount.tool_from_camera()));
         };
@@ -76,8 +79,9 @@ impl Estimator<'_> {
         Ok(Flow {
             base_from_camera,
             earlier_from_camera: Some(poses[0]),
+            shot: None,
             window: window.map(|window| field(0, window, (cutpoint.z - WINDOW_DEPTH_M).max(0.6 * cutpoint.z) as f32)),
-            whole: Some(if detail == Detail::Fine { field(1, half.pinhole, NEAREST_M) } else { coarse }),
+            whole: Some(if detail == Detail::Fine { field(1, half.pinhole, NEAREST_FINE_M) } else { coarse }),
         })
     }
 }

@@ -14,7 +14,7 @@ use super::{Field, Flow, Stage};
 use crate::arm::Joints;
 
 /// What is left of the mount's error after calibration.
-const MOUNT_RAD: f64 = 0.006;
+const MOUNT_RAD: f64 = 0.008;
 /// The whole view is traced to this depth, at this share of the camera's resolution.
 const WHOLE_M: f32 = 0.6;
 const WHOLE_SCALE: f64 = 0.075;
@@ -31,11 +31,14 @@ struct Errors {
     deviations: [f64; 2],
     /// The share of other pixels that get a flow of wood, at random.
     strays: f64,
+    /// They come in squares of this side, in the field's pixels.
+    stray_px: usize,
 }
 
-const WHOLE: Errors = Errors { fattening: 1.0, least_parallax: 6.0, found: 0.7, deviations: [1.5, 0.5], strays: 0.03 };
+const WHOLE: Errors =
+    Errors { fattening: 2.5, least_parallax: 6.0, found: 0.68, deviations: [2.6, 0.5], strays: 0.1, stray_px: 1 };
 const WINDOW: Errors =
-    Errors { fattening: 1.2, least_parallax: 3.0, found: 0.85, deviations: [0.6, 0.4], strays: 0.02 };
+    Errors { fattening: 0.9, least_parallax: 3.0, found: 0.66, deviations: [0.7, 0.5], strays: 0.13, stray_px: 3 };
 
 pub(super) struct Exact<'a> {
     stage: &'a Stage<'a>,
@@ -65,7 +68,7 @@ impl<'a> Exact<'a> {
             let mut see = |pinhole: billhook_cloud::Pinhole, [near, far]: [f32; 2], errors: &Errors| {
                 let mut field =
                     stage.trace_near(pinhole, truth, step, far, (errors.fattening * pinhole.fx / camera.fx) as f32);
-                errors.spoil(&mut field, motion, camera.fx, [far.recip(), near.recip()], rng);
+                errors.spoil(&mut field, motion, &camera, [far.recip(), near.recip()], rng);
                 field
             };
             let [width, height] =
@@ -83,11 +86,24 @@ impl<'a> Exact<'a> {
 }
 
 impl Errors {
-    fn spoil(&self, field: &mut Field, earlier_from_camera: DAffine3, focal: f64, strays: [f32; 2], rng: &mut Rng) {
+    fn spoil(
+        &self,
+        field: &mut Field,
+        earlier_from_camera: DAffine3,
+        camera: &billhook_cloud::Pinhole,
+        range: [f32; 2],
+        rng: &mut Rng,
+    ) {
         let (width, shared) =
             (usize::from(field.pinhole.width), self.deviations[1] * rng.sample::<f64, _>(StandardNormal));
         for (at, value) in field.inverse_depths.iter_mut().enumerate().filter(|(_, value)| **value > 0.0) {
-            let pixels_per_unit = focal * parallax(earlier_from_camera, field.pinhole.ray(at % width, at / width));
+            let ray = field.pinhole.ray(at % width, at / width);
+            // The sweep has no plane so near, or the earlier frame didn't show it.
+            if *value > range[1] || !camera.sees(earlier_from_camera.transform_point3(ray / f64::from(*value))) {
+                *value = 0.0;
+                continue;
+            }
+            let pixels_per_unit = camera.fx * parallax(earlier_from_camera, ray);
             let is_found = rng.random::<f64>()
                 * (1.0 + (self.least_parallax / (pixels_per_unit * f64::from(*value))).powi(2))
                 < self.found;
@@ -95,8 +111,16 @@ impl Errors {
             *value = if is_found { (*value + error as f32).max(0.0) } else { 0.0 };
         }
         let count = field.inverse_depths.len();
-        for _ in 0..(2.0 * rng.random::<f64>() * self.strays * count as f64) as usize {
-            field.inverse_depths[rng.random_range(0..count)] = rng.random_range(strays[0]..strays[1]);
+        for _ in 0..(2.0 * rng.random::<f64>() * self.strays * (count / self.stray_px.pow(2)) as f64) as usize {
+            let (corner, value) = (rng.random_range(0..count), rng.random_range(range[0]..range[1]));
+            for row in 0..self.stray_px {
+                field
+                    .inverse_depths
+                    .iter_mut()
+                    .skip(corner + row * width)
+                    .take(self.stray_px)
+                    .for_each(|stray| *stray = value);
+            }
         }
     }
 }

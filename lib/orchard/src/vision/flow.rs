@@ -3,6 +3,8 @@
 use billhook_cloud::Pinhole;
 use glam::{DAffine3, DVec2, DVec3};
 
+use super::Shot;
+
 /// The window is at least this wide at the cutpoint. From further off, its pixels are the camera's own.
 const WINDOW_M: f64 = 0.12;
 pub(super) const WINDOW_PX: u16 = 64;
@@ -27,7 +29,7 @@ pub struct Field {
     pub inverse_depths: Vec<f32>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Flow {
     /// As well as it is known.
     pub base_from_camera: DAffine3,
@@ -36,6 +38,8 @@ pub struct Flow {
     pub whole: Option<Field>,
     /// About the cutpoint, if that is in view.
     pub window: Option<Field>,
+    /// The frame, if there was one.
+    pub shot: Option<Shot>,
 }
 
 impl Field {
@@ -59,7 +63,7 @@ impl Field {
 
 impl Flow {
     pub(super) fn unknown(base_from_camera: DAffine3) -> Self {
-        Self { base_from_camera, earlier_from_camera: None, whole: None, window: None }
+        Self { base_from_camera, earlier_from_camera: None, whole: None, window: None, shot: None }
     }
 }
 

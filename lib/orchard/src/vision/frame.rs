@@ -114,40 +114,77 @@ impl Level {
         Self { pinhole: *pinhole, quads }
     }
 
+    /// With the pixels that are `hidden` at 0, which counts as not seen.
+    pub fn blacked_out(&self, hidden: &[bool]) -> Self {
+        Self {
+            pinhole: self.pinhole,
+            quads: self.quads.iter().zip(hidden).map(|(&quad, &is_hidden)| if is_hidden { 0 } else { quad }).collect(),
+        }
+    }
+
     pub fn greys(&self) -> impl Iterator<Item = u8> {
         self.quads.iter().map(|&quad| quad as u8)
     }
 
-    /// Eight bilinear samples, from one pixel of `warp`'s first camera onwards along its row.
+    /// Bilinear samples, from one pixel of `warp`'s first camera onwards along its row.
+    ///
+    /// Each stage goes through the whole row, so that no vector is loaded just after its lanes were stored.
     #[inline(always)]
-    pub fn sample(&self, warp: &Warp, column: f32, row: f32, inverse_depth: f32) -> [f32; 8] {
+    pub fn sample(
+        &self,
+        warp: &Warp,
+        [column, row]: [f32; 2],
+        inverse_depth: f32,
+        taps: &mut [Taps],
+        samples: &mut [[f32; 8]],
+    ) {
         let (first, step) = (warp.of(column, row, inverse_depth), warp.at_infinity.x_axis);
         let (width, height) = (f32::from(self.pinhole.width), f32::from(self.pinhole.height));
-        let (mut places, mut rights, mut downs, mut floors) = ([0_u32; 8], [0.0_f32; 8], [0.0_f32; 8], [0.0_f32; 8]);
-        for lane in 0..8 {
-            let along = lane as i32 as f32;
-            let scale = step.z.mul_add(along, first.z).recip();
-            let (x, y) = (step.x.mul_add(along, first.x) * scale, step.y.mul_add(along, first.y) * scale);
-            let is_inside = (scale > 0.0) & (x >= -0.01) & (y >= -0.01) & (x < width - 1.0) & (y < height - 1.0);
-            let (x, y) = (if is_inside { x.abs() } else { 0.0 }, if is_inside { y.abs() } else { 0.0 });
-            // Adding 2²³ leaves a whole number in the low bits.
-            places[lane] = (y.floor().mul_add(width, x.floor()) + 8_388_608.0).to_bits() & 0x007f_ffff;
-            (rights[lane], downs[lane], floors[lane]) =
-                (x - x.floor(), y - y.floor(), if is_inside { 0.0 } else { OUTSIDE });
+        for (Taps { quads, rights, downs, floors }, start) in taps.iter_mut().zip((0_i32..).step_by(8)) {
+            for lane in 0..8 {
+                let along = (start + lane as i32) as f32;
+                let scale = step.z.mul_add(along, first.z).recip();
+                let (x, y) = (step.x.mul_add(along, first.x) * scale, step.y.mul_add(along, first.y) * scale);
+                let is_inside = (scale > 0.0) & (x >= -0.01) & (y >= -0.01) & (x < width - 1.0) & (y < height - 1.0);
+                let (x, y) = (if is_inside { x.abs() } else { 0.0 }, if is_inside { y.abs() } else { 0.0 });
+                // Adding 2²³ leaves a whole number in the low bits.
+                quads[lane] = (y.floor().mul_add(width, x.floor()) + 8_388_608.0).to_bits() & 0x007f_ffff;
+                (rights[lane], downs[lane], floors[lane]) =
+                    (x - x.floor(), y - y.floor(), if is_inside { 0.0 } else { OUTSIDE });
+            }
         }
-        let (mut quads, mut samples, last) = ([0; 8], [0.0; 8], self.quads.len() - 1);
-        for lane in 0..8 {
-            quads[lane] = self.quads[(places[lane] as usize).min(last)];
+        let all = &self.quads[..];
+        for taps in taps.iter_mut() {
+            for place in &mut taps.quads {
+                *place = all[*place as usize];
+            }
         }
-        for lane in 0..8 {
-            let quad = quads[lane];
-            let (a, b) = ((quad & 255) as i32 as f32, (quad >> 8 & 255) as i32 as f32);
-            let (c, d) = ((quad >> 16 & 255) as i32 as f32, (quad >> 24) as i32 as f32);
-            let (top, bottom) = ((b - a).mul_add(rights[lane], a), (d - c).mul_add(rights[lane], c));
-            samples[lane] = (bottom - top).mul_add(downs[lane], top) + floors[lane];
+        for (Taps { quads, rights, downs, floors }, samples) in taps.iter().zip(samples) {
+            for lane in 0..8 {
+                let quad = quads[lane];
+                let (a, b) = ((quad & 255) as i32 as f32, (quad >> 8 & 255) as i32 as f32);
+                let (c, d) = ((quad >> 16 & 255) as i32 as f32, (quad >> 24) as i32 as f32);
+                let (top, bottom) = ((b - a).mul_add(rights[lane], a), (d - c).mul_add(rights[lane], c));
+                samples[lane] = (bottom - top).mul_add(downs[lane], top) + floors[lane];
+            }
         }
-        samples
     }
+
+    #[inline(always)]
+    pub fn eight(&self, warp: &Warp, column: f32, row: f32, inverse_depth: f32) -> [f32; 8] {
+        let mut samples = [[0.0; 8]];
+        self.sample(warp, [column, row], inverse_depth, &mut [Taps::default()], &mut samples);
+        samples[0]
+    }
+}
+
+/// Eight samples in the making.
+#[derive(Clone, Default)]
+pub(super) struct Taps {
+    quads: [u32; 8],
+    rights: [f32; 8],
+    downs: [f32; 8],
+    floors: [f32; 8],
 }
 
 vectorised! {

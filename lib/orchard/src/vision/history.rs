@@ -9,7 +9,7 @@ const KEPT: usize = 10;
 /// A frame from nearer than this to another adds nothing.
 const LEAST_BASELINE_M: f64 = 0.012;
 /// The angle between two views of the cutpoint that serves best: more gives better depths, and worse matches.
-const BEST_PARALLAX_RAD: f64 = 0.15;
+const BEST_PARALLAX_RAD: f64 = 0.11;
 
 /// Each frame with its `base_from_tool`.
 pub(super) struct History<T>(VecDeque<(DAffine3, T)>);

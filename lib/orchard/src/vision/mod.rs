@@ -6,6 +6,7 @@ mod canvas;
 mod d435;
 mod estimator;
 mod exact;
+mod facade;
 mod flow;
 mod frame;
 mod history;
@@ -18,6 +19,7 @@ mod sweep;
 mod tracks;
 
 pub use estimator::Estimator;
+pub use facade::{Facade, Shot};
 pub use flow::{Detail, Field, Flow, WINDOW_DEPTH_M, parallax};
 pub use frame::Frame;
 pub use scenery::Scenery;

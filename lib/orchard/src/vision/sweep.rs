@@ -6,19 +6,21 @@ use glam::DAffine3;
 
 use super::Field;
 use super::flow::parallax;
-use super::frame::{Level, OUTSIDE, Warp};
+use super::frame::{Level, OUTSIDE, Taps, Warp};
 
 const FURTHEST_M: f32 = 6.0;
-const PLANE_SPACING_PX: f64 = 0.8;
-const PLANES: std::ops::RangeInclusive<f64> = 8.0..=64.0;
+const PLANE_SPACING_PX: f64 = 1.0;
+const FEWEST_PLANES: f64 = 8.0;
+/// For a field of up to 100 rows, and for a finer one.
+const MOST_PLANES: [f64; 2] = [44.0, 56.0];
 /// A larger difference counts as this, so that the background beside a twig can't outvote the twig.
-const WORST_DIFFERENCE: f32 = 20.0;
+const WORST_DIFFERENCE: f32 = 28.0;
 /// What a pixel costs where an earlier frame doesn't cover it.
-const UNSEEN_DIFFERENCE: f32 = 9.0;
-/// Costs are summed over a square of this side.
+const UNSEEN_DIFFERENCE: f32 = 11.0;
+/// Costs are summed over a square of this side, whose edge counts for less.
 const BOX_PX: usize = 5;
 /// A match must cost less than this share of the mean over all planes.
-const DISTINCT: f32 = 0.7;
+const DISTINCT: f32 = 0.8;
 
 /// An earlier frame, and its `earlier_from_camera`.
 pub(super) type View<'a> = (&'a Level, DAffine3);
@@ -29,8 +31,8 @@ pub(super) fn sweep(now: &Level, pinhole: Pinhole, earlier: &[View], nearest_m: 
     let corners = [(0, 0), (width, 0), (0, height), (width, height)].map(|(column, row)| pinhole.ray(column, row));
     let widest = earlier.iter().flat_map(|view| corners.map(|ray| parallax(view.1, ray))).fold(0.0, f64::max);
     let (first, span) = (FURTHEST_M.recip(), nearest_m.recip() - FURTHEST_M.recip());
-    let planes =
-        (widest * pinhole.fx * f64::from(span) / PLANE_SPACING_PX).clamp(*PLANES.start(), *PLANES.end()) as usize;
+    let planes = (widest * pinhole.fx * f64::from(span) / PLANE_SPACING_PX)
+        .clamp(FEWEST_PLANES, MOST_PLANES[usize::from(height > 100)]) as usize;
     let spacing = span / (planes - 1) as f32;
 
     let stride = width.next_multiple_of(8);
@@ -75,10 +77,9 @@ struct Best {
 
 vectorised! {
     fn resample(level: &Level, warp: &Warp, stride: usize, samples: &mut [f32]) {
+        let mut taps = vec![Taps::default(); stride / 8];
         for (row, samples) in samples.chunks_exact_mut(stride).enumerate() {
-            for (vector, samples) in samples.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                *samples = level.sample(warp, (8 * vector) as f32, row as f32, 0.0);
-            }
+            level.sample(warp, [0.0, row as f32], 0.0, &mut taps, samples.as_chunks_mut().0);
         }
     }
 }
@@ -87,12 +88,12 @@ vectorised! {
     /// Each pixel's mean difference from the earlier frames, were it on one plane.
     fn compare(own: &[f32], earlier: &[(&Level, Warp)], inverse_depth: f32, stride: usize, differences: &mut [f32]) {
         let share = (earlier.len() as f32).recip();
+        let (mut taps, mut samples) = (vec![Taps::default(); stride / 8], vec![[0.0; 8]; stride / 8]);
         differences.fill(0.0);
         for (level, warp) in earlier {
             for (row, (own, differences)) in own.chunks_exact(stride).zip(differences.chunks_exact_mut(stride)).enumerate() {
-                let vectors = own.as_chunks::<8>().0.iter().zip(differences.as_chunks_mut::<8>().0);
-                for (vector, (own, differences)) in vectors.enumerate() {
-                    let samples = level.sample(warp, (8 * vector) as f32, row as f32, inverse_depth);
+                level.sample(warp, [0.0, row as f32], inverse_depth, &mut taps, &mut samples);
+                for ((samples, own), differences) in samples.iter().zip(own.as_chunks::<8>().0).zip(differences.as_chunks_mut::<8>().0) {
                     for lane in 0..8 {
                         let difference = (samples[lane] - own[lane]).abs();
                         let capped = if difference < WORST_DIFFERENCE { difference } else { WORST_DIFFERENCE };
@@ -114,7 +115,7 @@ vectorised! {
             let [a, b, c, d, e]: [&[f32]; BOX_PX] = std::array::from_fn(|offset| &values[offset * step..][..count]);
             let inner = &mut sums[REACH * step..][..count];
             for at in 0..count {
-                inner[at] = a[at] + b[at] + c[at] + d[at] + e[at];
+                inner[at] = (a[at] + e[at]).mul_add(0.6, b[at] + c[at] + d[at]);
             }
             if step > 1 {
                 sums[..REACH * step].fill(0.0);

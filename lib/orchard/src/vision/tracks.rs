@@ -60,9 +60,9 @@ vectorised! {
         let mut sums = [0.0; 3];
         for row in 0..SIDE_PX {
             let (x, y, now) = (corner.x, corner.y + row as f32, levels[0]);
-            own[row] = now.sample(&warps[0], x, y, 0.0);
-            let (left, right) = (now.sample(&warps[0], x - 1.0, y, 0.0), now.sample(&warps[0], x + 1.0, y, 0.0));
-            let (up, under) = (now.sample(&warps[0], x, y - 1.0, 0.0), now.sample(&warps[0], x, y + 1.0, 0.0));
+            own[row] = now.eight(&warps[0], x, y, 0.0);
+            let (left, right) = (now.eight(&warps[0], x - 1.0, y, 0.0), now.eight(&warps[0], x + 1.0, y, 0.0));
+            let (up, under) = (now.eight(&warps[0], x, y - 1.0, 0.0), now.eight(&warps[0], x, y + 1.0, 0.0));
             for lane in 0..SIDE_PX {
                 let (dx, dy) = ((right[lane] - left[lane]) / 2.0, (under[lane] - up[lane]) / 2.0);
                 (across[row][lane], down[row][lane]) = (dx, dy);
@@ -78,7 +78,7 @@ vectorised! {
         for _ in 0..4 {
             let mut lanes = [[0.0; SIDE_PX]; 3];
             for row in 0..SIDE_PX {
-                let seen = levels[1].sample(&warps[1], corner.x + offset.x, corner.y + offset.y + row as f32, inverse_depth);
+                let seen = levels[1].eight(&warps[1], corner.x + offset.x, corner.y + offset.y + row as f32, inverse_depth);
                 for lane in 0..SIDE_PX {
                     let error = seen[lane] - own[row][lane];
                     lanes[0][lane] += error * across[row][lane];

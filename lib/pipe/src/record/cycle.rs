@@ -21,13 +21,15 @@ pub struct Cycle {
     /// From 1.
     pub cycle: u64,
     /// Logs in the rack at the episode's start.
-    pub inventory: u64,
+    pub inventory: Option<u64>,
     pub x: Option<f64>,
     pub y: Option<f64>,
     pub z: Option<f64>,
     pub yaw: Option<f64>,
     pub held: Option<u64>,
     pub deposited: Option<u64>,
+    /// Whether it moved no logs. A real crane tells that from how the pile changed.
+    pub empty: Option<bool>,
     pub knocked_off: Option<u64>,
     pub remaining: Option<u64>,
     pub alignment: Option<f64>,
@@ -53,6 +55,11 @@ pub enum Cause {
 
 impl Cycle {
     pub const COLUMNS: &[&str] = &["policy", "episode", "cycle", "inventory", "deposited"];
+
+    /// Whether it is known to have moved no logs. A count outweighs a judgement.
+    pub fn is_empty(&self) -> Option<bool> {
+        self.deposited.map(|logs| logs == 0).or(self.empty)
+    }
 
     pub fn from_record(record: &Record) -> Result<Self> {
         let place = || record.place();
@@ -80,13 +87,22 @@ impl Cycle {
             episode: record.required("episode", Record::count)?,
             profile: record.text("profile"),
             cycle: positive("cycle")?,
-            inventory: positive("inventory")?,
+            // A real crane counts neither.
+            inventory: if record.has("inventory")
+                && record.count("inventory")?.is_none()
+                && record.count("deposited")?.is_none()
+            {
+                None
+            } else {
+                Some(positive("inventory")?)
+            },
             x: record.number("x")?,
             y: record.number("y")?,
             z: record.number("z")?,
             yaw: record.number("yaw")?,
             held: logs(record, "held")?,
             deposited: logs(record, "deposited")?,
+            empty: record.truth("empty")?,
             knocked_off: logs(record, "knocked_off")?,
             remaining: logs(record, "remaining")?,
             alignment: score("alignment", 0.0, 1.0)?,

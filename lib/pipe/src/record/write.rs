@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Dialect, is_formula, same_name};
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
     #[default]
     #[value(alias = "jsonl")]

@@ -13,6 +13,7 @@ pub(crate) struct Step {
     place: Place,
     pub number: u32,
     pub deposited: Option<u32>,
+    is_empty: Option<bool>,
     knocked_off: u32,
     is_empty_after: Option<bool>,
     pub is_over_gap: Option<bool>,
@@ -28,6 +29,7 @@ impl Step {
             place,
             number: cycle.cycle as u32,
             deposited: cycle.deposited.map(|logs| logs as u32),
+            is_empty: cycle.is_empty(),
             knocked_off: cycle.knocked_off.unwrap_or(0) as u32,
             is_empty_after: cycle.remaining.map(|logs| logs == 0),
             is_over_gap: cycle.point_gap.map(|gap| gap > GAP_M),
@@ -38,7 +40,7 @@ impl Step {
     }
 
     pub fn succeeded(&self) -> Option<bool> {
-        self.deposited.map(|deposited| deposited > 0)
+        self.is_empty.map(|is_empty| !is_empty)
     }
 
     pub fn distance(&self, other: &Self) -> Option<f64> {
@@ -47,7 +49,7 @@ impl Step {
 }
 
 pub(crate) struct Episode {
-    pub inventory: u64,
+    pub inventory: Option<u64>,
     pub steps: Vec<Step>,
 }
 
@@ -63,14 +65,14 @@ impl Episode {
                 earlier.place
             );
         }
-        let mut removed = 0;
+        let (mut removed, inventory) = (0, self.inventory.unwrap_or(u64::MAX));
         for step in &self.steps {
             removed += u64::from(step.deposited.unwrap_or(0) + step.knocked_off);
             ensure!(
-                removed <= self.inventory,
+                removed <= inventory,
                 "{}: {removed} logs have left the rack by this cycle, but {identity} had only {}; deposited is each cycle's own count",
                 step.place,
-                self.inventory
+                inventory
             );
         }
         Ok(())
@@ -110,12 +112,13 @@ impl Episode {
     /// Whether the rack ended up empty.
     pub fn is_full(&self) -> Option<bool> {
         let knocked_off: u64 = self.steps.iter().map(|step| u64::from(step.knocked_off)).sum();
-        self.steps.last()?.is_empty_after.or_else(|| Some(self.deposited()? + knocked_off == self.inventory))
+        self.steps.last()?.is_empty_after.or_else(|| Some(self.deposited()? + knocked_off == self.inventory?))
     }
 
     /// The cycle by which 95% of the inventory was deposited, if it was.
     pub fn c95(&self) -> Option<f64> {
-        self.running_total().find(|(_, total)| 20 * total >= 19 * self.inventory).map(|(step, _)| step.number.into())
+        let inventory = self.inventory?;
+        self.running_total().find(|(_, total)| 20 * total >= 19 * inventory).map(|(step, _)| step.number.into())
     }
 
     /// Each empty cycle's third of the trial, from 0, and its cause.

@@ -21,13 +21,15 @@ impl LogTrials {
         let cycle = Cycle::from_record(record)?;
         let (step, inventory) = (Step::new(&cycle, record.place()), cycle.inventory);
         let identity = Identity { policy: cycle.policy, run: cycle.run, problem: (cycle.seed, cycle.episode, None) };
+        let told = |logs: Option<u64>| logs.map_or("null".into(), |logs| logs.to_string());
         let (episode, _) = self.0.episode(record, identity, || Episode { inventory, steps: Vec::new() })?;
         ensure!(
             inventory == episode.inventory,
-            "{}: inventory is {inventory}, but episode {} began with {}; it is the count at the start, and each trial needs its own episode number",
+            "{}: inventory is {}, but episode {} began with {}; it is the count at the start, and each trial needs its own episode number",
             record.place(),
+            told(inventory),
             cycle.episode,
-            episode.inventory
+            told(episode.inventory)
         );
         episode.steps.push(step);
         Ok(())

@@ -33,7 +33,7 @@ impl LogTrials {
             Measure::new(Column::spread(name, decimals), move |one: &Episode| joined(one.handling(index)))
         });
         let cleared = move |one: &Episode| {
-            let inventory = one.inventory as f64;
+            let inventory = one.inventory.map_or(f64::NAN, |logs| logs as f64);
             Vec::from_iter(
                 one.deposited().map(|logs| (100.0 * logs as f64 / inventory, if pooled { inventory } else { 1.0 })),
             )

@@ -1,63 +1,150 @@
 //! Tells what is firm from what gives way. In a trained tree, trunks, limbs and wires run straight for longer than twigs do.
 
-use billhook_cloud::Shape;
+use billhook_cloud::{Shape, segment_distance};
 use billhook_pipe::seed::Rng;
-use glam::DVec3;
+use glam::{DAffine3, DVec3};
 use rand::seq::SliceRandom;
 
+use super::map::Map;
+use super::tied::tied_wood;
+use super::trellis::Trellis;
 use crate::plan::Obstacles;
 use crate::policy::lines::{Line, Twig};
+use crate::vision::Facade;
 
-const SEEDS: usize = 160;
+const BIN_M: f64 = 0.015;
+const LOOSE_REACH_M: f64 = 0.3;
+const LOOSE_RADIUS_M: f64 = 0.006;
+/// A point of loose wood has so many others this near.
+const COMPANY: (usize, f64) = (3, 0.02);
+/// The sweep makes wood this much thicker.
+const FATTENING_M: f64 = 0.006;
+const SEEDS: usize = 80;
 const SEED_RADIUS_M: f64 = 0.05;
-const INLIER_M: f64 = 0.016;
+const INLIER_M: f64 = 0.014;
 /// Something in front may hide this much of a limb.
-const GAP_M: f64 = 0.09;
-const SHORTEST_M: f64 = 0.2;
-/// Points to the metre of a limb. Strays that happen to line up have fewer.
-const SPARSEST: f64 = 130.0;
+const GAP_M: f64 = 0.12;
+const SHORTEST_M: f64 = 0.25;
 /// A limb is taken to go on for this share of its length past where it was last seen.
-const UNSEEN_SHARE: f64 = 0.2;
-const RADIUS_M: f64 = 0.008;
+const UNSEEN_SHARE: f64 = 0.3;
+/// The points this near to a limb are its own, or its spurs'.
+const SLEEVE_M: f64 = 0.035;
+const THINNEST_M: f64 = 0.004;
 
-/// The axes of what is taken to be firm.
 #[derive(Default)]
-pub(super) struct Limbs(pub Vec<[DVec3; 2]>);
+pub(super) struct Limbs {
+    /// Each piece's ends and radius.
+    pub firm: Vec<([DVec3; 2], f64)>,
+    /// The other wood, but for the twig. Most of it gives way, and some doesn't.
+    loose: Vec<DVec3>,
+    /// z points through the trellis.
+    pub planes_from_base: Option<DAffine3>,
+}
 
 impl Limbs {
-    pub fn find(mut points: Vec<DVec3>, twig: Option<&Twig>, rng: &mut Rng) -> Self {
-        let (mut seeds, mut limbs) = (points.clone(), Vec::new());
+    /// `inwards` is about the way that the camera has looked.
+    pub fn find(map: &Map, twig: Option<&Twig>, cutpoint: DVec3, inwards: DVec3, rng: &mut Rng) -> Self {
+        let (mut limbs, mut points) = (Self::default(), map.points());
+        // The twig may be long, and may lie in the trellis too.
+        let is_twig = |ends: [DVec3; 2]| {
+            twig.is_some_and(|twig| {
+                segment_distance(ends, [twig.line.point; 2]) < 0.02
+                    && (ends[1] - ends[0]).normalize_or_zero().dot(twig.line.direction).abs() > 0.8
+            })
+        };
+        if let Some(trellis) = Trellis::fit(&points, inwards, rng) {
+            let base_from_planes = trellis.frame(cutpoint, inwards);
+            limbs.planes_from_base = Some(base_from_planes.inverse());
+            limbs.firm = tied_wood(&Facade::new(&map.shots, map.tool_from_camera, base_from_planes), base_from_planes);
+            limbs.firm.retain(|&(ends, _)| !is_twig(ends));
+            points.retain(|&point| {
+                limbs.firm.iter().all(|&(ends, radius)| segment_distance(ends, [point; 2]) > SLEEVE_M.max(radius))
+            });
+        }
+        let mut add = |run: &Run, radius: f64, more: f64| {
+            // The camera sees a limb's near side.
+            let behind = inwards.reject_from_normalized(run.line.direction) * radius * 0.7;
+            if !is_twig(run.ends.map(|station| run.line.at(station))) {
+                limbs.firm.push((
+                    [run.ends[0] - more, run.ends[1] + more].map(|station| run.line.at(station) + behind),
+                    radius,
+                ));
+            }
+        };
+        let (mut seeds, mut runs) = (points.clone(), Vec::new());
         seeds.shuffle(rng);
         for _ in 0..SEEDS {
             let Some(seed) = seeds.pop() else { break };
-            let Some((line, [first, last], count)) = grow(&points, seed) else { continue };
-            let is_on =
-                |&point: &DVec3| line.is_within(INLIER_M, point) && (first..=last).contains(&line.station(point));
-            seeds.retain(|point| !is_on(point));
-            if last - first > SHORTEST_M && count as f64 > SPARSEST * (last - first) {
-                points.retain(|point| !is_on(point));
-                let more = UNSEEN_SHARE * (last - first);
-                limbs.extend(
-                    twig.is_none_or(|twig| !line.is_within(0.022, twig.line.point))
-                        .then(|| [line.at(first - more), line.at(last + more)]),
-                );
+            runs.extend(grow(&points, seed).inspect(|run| seeds.retain(|&point| !run.holds(point, INLIER_M))));
+        }
+        // The best-supported first, so that a limb takes its points before a line through its spurs can.
+        runs.sort_by_key(|run| std::cmp::Reverse(run.filled));
+        let is_limb = |run: &Run| run.filled as f64 * BIN_M > SHORTEST_M.max(0.7 * run.length());
+        for run in runs.into_iter().filter(is_limb) {
+            if let Some(run) = grow(&points, run.line.point).filter(is_limb) {
+                let radius = run.radius(&points, inwards);
+                add(&run, radius, UNSEEN_SHARE * run.length());
+                points.retain(|&point| !run.holds(point, SLEEVE_M.max(radius)));
             }
         }
-        Self(limbs)
+        // Strays stand alone.
+        let has_company = |point: &&DVec3| {
+            points.iter().filter(|other| other.distance_squared(**point) < COMPANY.1.powi(2)).nth(COMPANY.0).is_some()
+        };
+        let is_other = |point: &&DVec3| {
+            point.distance(cutpoint) < LOOSE_REACH_M && twig.is_none_or(|twig| !twig.line.is_within(SLEEVE_M, **point))
+        };
+        limbs.loose = points.iter().filter(is_other).filter(has_company).copied().collect();
+        limbs
+    }
+
+    pub fn loose(&self) -> Obstacles {
+        Obstacles::new(self.loose.iter().map(|&point| Shape::Capsule { a: point, b: point, radius: LOOSE_RADIUS_M }))
     }
 
     pub fn obstacles(&self, margin: f64) -> Obstacles {
-        Obstacles::new(self.0.iter().map(|&[a, b]| Shape::Capsule { a, b, radius: RADIUS_M + margin }))
+        Obstacles::new(self.firm.iter().map(|&([a, b], radius)| Shape::Capsule { a, b, radius: radius + margin }))
     }
 }
 
-/// The straight run of points through `seed`: its line, its first and last station, and its count.
-fn grow(points: &[DVec3], seed: DVec3) -> Option<(Line, [f64; 2], usize)> {
+/// Points along a line.
+struct Run {
+    line: Line,
+    /// The first and the last station.
+    ends: [f64; 2],
+    /// How many bins along it have a point.
+    filled: usize,
+}
+
+impl Run {
+    fn length(&self) -> f64 {
+        self.ends[1] - self.ends[0]
+    }
+
+    fn holds(&self, point: DVec3, distance: f64) -> bool {
+        self.line.is_within(distance, point) && (self.ends[0]..=self.ends[1]).contains(&self.line.station(point))
+    }
+
+    /// From how far its points lie to either side, less what the sweep adds.
+    fn radius(&self, points: &[DVec3], inwards: DVec3) -> f64 {
+        let across = self.line.direction.cross(inwards).normalize_or_zero();
+        let mut asides: Vec<f64> = points
+            .iter()
+            .filter(|&&point| self.holds(point, 0.04))
+            .map(|&point| (point - self.line.point).dot(across).abs())
+            .collect();
+        let middle = asides.len() / 2;
+        (2.0 * *asides.select_nth_unstable_by(middle, f64::total_cmp).1 - FATTENING_M).max(THINNEST_M)
+    }
+}
+
+/// The straight run of points through `seed`.
+fn grow(points: &[DVec3], seed: DVec3) -> Option<Run> {
     let mut run: Vec<DVec3> =
         points.iter().copied().filter(|point| point.distance_squared(seed) < SEED_RADIUS_M.powi(2)).collect();
     let furthest = run.iter().max_by(|a, b| a.distance_squared(seed).total_cmp(&b.distance_squared(seed)))?;
     let (mut line, mut ends) = (Line { point: seed, direction: (furthest - seed).try_normalize()? }, [0.0; 2]);
-    for _ in 0..4 {
+    for _ in 0..5 {
         line = Line::through(run.iter().copied(), line.direction)?;
         let mut stations: Vec<(f64, DVec3)> = points
             .iter()
@@ -68,5 +155,12 @@ fn grow(points: &[DVec3], seed: DVec3) -> Option<(Line, [f64; 2], usize)> {
         let own = stations.chunk_by(|a, b| b.0 - a.0 < GAP_M).find(|part| part[part.len() - 1].0 >= 0.0)?;
         (run, ends) = (own.iter().map(|one| one.1).collect(), [own[0].0, own[own.len() - 1].0]);
     }
-    Some((line, ends, run.len()))
+    Some(Run { line, ends, filled: filled(run.iter().map(|&point| line.station(point))) })
+}
+
+/// How many bins the `stations`, which are in order, fall into.
+fn filled(stations: impl Iterator<Item = f64>) -> usize {
+    let mut bins: Vec<i64> = stations.map(|station| (station / BIN_M).floor() as i64).collect();
+    bins.dedup();
+    bins.len()
 }

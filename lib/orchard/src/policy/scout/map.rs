@@ -3,7 +3,7 @@
 use glam::{DAffine3, DVec3, IVec3};
 use rustc_hash::FxHashMap;
 
-use crate::vision::{Field, parallax};
+use crate::vision::{Field, Shot, parallax};
 
 const VOXEL_M: f64 = 0.01;
 /// Nothing further than this from the cutpoint is kept.
@@ -27,6 +27,9 @@ struct Voxel {
 pub(super) struct Map {
     places: FxHashMap<IVec3, usize>,
     voxels: Vec<Voxel>,
+    pub shots: Vec<Shot>,
+    /// The latest estimate, which serves the earlier shots too.
+    pub tool_from_camera: DAffine3,
 }
 
 impl Map {
@@ -52,8 +55,8 @@ impl Map {
                 continue;
             }
             let (pixel, deviation) = (pinhole.project(point) + 0.5, deviation(point));
-            let seen =
-                f64::from(field.inverse_depths[pixel.y as usize * usize::from(pinhole.width) + pixel.x as usize]);
+            let at = pixel.y as usize * usize::from(pinhole.width) + pixel.x as usize;
+            let seen = field.inverse_depths.get(at).map_or(0.0, |&value| f64::from(value));
             let (beyond, play) = (seen.recip() - point.z, 0.006 + deviation);
             if seen > 0.0 && deviation < WORST_DEVIATION_M && beyond > -play {
                 voxel.votes += if beyond < play { 1.0 } else { -AGAINST };
@@ -61,7 +64,7 @@ impl Map {
         }
     }
 
-    pub fn confirmed(&self) -> Vec<DVec3> {
+    pub fn points(&self) -> Vec<DVec3> {
         self.voxels.iter().filter(|voxel| voxel.votes > CONFIRMED).map(|voxel| voxel.sum / voxel.weight).collect()
     }
 }

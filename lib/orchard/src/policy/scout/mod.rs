@@ -4,6 +4,8 @@
 mod approach;
 mod limbs;
 mod map;
+mod tied;
+mod trellis;
 
 use std::collections::VecDeque;
 
@@ -16,25 +18,43 @@ use map::Map;
 
 use super::Pilot;
 use super::lines::{TWIG_REACH_M, Twig};
-use super::scan::Scan;
+use super::scan::{self, Scan};
 use crate::arm::Joints;
 use crate::plan::narrowed;
-use crate::task::{Command, Motion, Oracle, Senses};
+use crate::task::{Command, Motion, Oracle, STEP_LIMIT, Senses};
 use crate::vision::{Detail, parallax};
 
 /// Beside the cutpoint. Slanting moves give parallax to level wires and to upright limbs alike.
-const VIEWS_M: [[f64; 2]; 7] =
-    [[0.08, 0.1], [-0.1, -0.06], [0.1, -0.04], [-0.1, 0.12], [0.2, 0.0], [0.0, -0.15], [-0.2, 0.05]];
+const VIEWS_M: [[f64; 2]; 10] = [
+    [0.12, 0.15],
+    [0.06, -0.08],
+    [-0.13, 0.08],
+    [-0.1, -0.08],
+    [0.0, 0.22],
+    [0.2, 0.05],
+    [0.0, 0.1],
+    [-0.22, 0.2],
+    [0.1, 0.28],
+    [0.15, 0.0],
+];
 const FIRST_VIEWS: usize = 3;
-const BACK_M: f64 = 0.38;
+const BACK_M: f64 = 0.37;
+const RETREAT_M: f64 = 0.1;
 /// A scan keeps this far from the limbs.
 const SCAN_MARGIN_M: f64 = 0.04;
-const LEAST_COVERAGE: f64 = 0.55;
 /// A window with less parallax at the cutpoint is too unsure of its depths.
 const LEAST_PARALLAX_RAD: f64 = 0.06;
 /// On the way in, it thinks again after so many steps.
 const RETHINK_STEPS: usize = 4;
-const RISKIEST: f64 = 0.75;
+/// After so many views or steps, it is in a hurry.
+const HURRY_VIEWS: usize = 6;
+const HURRY_STEPS: usize = 55;
+/// What it asks before it goes in: at first, and in a hurry.
+const LEAST_COVERAGE: [f64; 2] = [0.55, 0.4];
+const LEAST_POINTS: [usize; 2] = [900, 400];
+const RISKIEST: [f64; 2] = [0.45, 0.95];
+/// Each fit of the limbs differs by about this much, which is no reason to turn back.
+const REFIT_M: f64 = 0.003;
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,11 +106,12 @@ impl<'a> Scout<'a> {
     }
 
     fn look(&mut self, senses: &mut Senses) -> Result<()> {
-        let is_mapping = self.has(Part::Map) && senses.steps().is_multiple_of(2);
-        let flow = senses.flow(if is_mapping { Detail::Fine } else { Detail::Coarse })?;
-        let (Some(motion), cutpoint) = (flow.earlier_from_camera, senses.cutpoint) else { return Ok(()) };
-        if let Some(whole) = flow.whole.as_ref().filter(|_| is_mapping) {
-            self.map.add(whole, flow.base_from_camera, motion, cutpoint);
+        let (flow, cutpoint) = (senses.flow(Detail::Fine)?, senses.cutpoint);
+        self.map.shots.extend(flow.shot);
+        self.map.tool_from_camera = senses.base_from_tool().inverse() * flow.base_from_camera;
+        let Some((motion, whole)) = flow.earlier_from_camera.zip(flow.whole) else { return Ok(()) };
+        if self.has(Part::Map) {
+            self.map.add(&whole, flow.base_from_camera, motion, cutpoint);
         }
         let seen = flow.base_from_camera.inverse().transform_point3(cutpoint);
         if let Some(window) = flow.window.filter(|_| parallax(motion, seen / seen.z) / seen.z > LEAST_PARALLAX_RAD) {
@@ -100,60 +121,82 @@ impl<'a> Scout<'a> {
         Ok(())
     }
 
-    fn think(&mut self, cutpoint: DVec3) {
+    fn think(&mut self, cutpoint: DVec3, scan: &Scan) {
         self.twig = Twig::fit(&self.near, cutpoint, &mut self.rng);
-        self.limbs = Limbs::find(self.map.confirmed(), self.twig.as_ref(), &mut self.rng);
+        self.limbs = Limbs::find(&self.map, self.twig.as_ref(), cutpoint, scan.facing.z_axis, &mut self.rng);
     }
 
-    fn follow(&mut self, phase: Phase, corners: &[Joints]) {
-        (self.phase, self.route) =
-            (phase, Motion::along(&self.oracle.robot, corners).joints.into_iter().skip(1).collect());
+    fn follow(&mut self, phase: Phase, motion: Motion) {
+        (self.phase, self.route) = (phase, motion.joints.into_iter().skip(1).collect());
     }
 
     fn scan(&mut self, senses: &Senses, scan: &Scan) {
-        let (obstacles, joints) = (self.limbs.obstacles(SCAN_MARGIN_M), senses.joints());
+        let (obstacles, mut joints) = (self.limbs.obstacles(SCAN_MARGIN_M), senses.joints());
+        if self.views == 0 {
+            // The first move is blind, so it begins away from the tree.
+            let checker = self.oracle.checker(&obstacles, DAffine3::IDENTITY);
+            let back = senses.base_from_tool() * DAffine3::from_translation(DVec3::NEG_Z * RETREAT_M);
+            joints = scan::straight_to(senses.robot, &checker, &joints, back).unwrap_or(joints);
+        }
         let aside = if self.views == 0 && !self.has(Part::Scan) { DVec2::ZERO } else { VIEWS_M[self.views].into() };
         let viewpoint =
             scan.viewpoint(senses.robot, &self.oracle.checker(&obstacles, DAffine3::IDENTITY), &joints, aside, BACK_M);
         self.views += 1;
-        self.follow(Phase::Scanning, &[joints, viewpoint.unwrap_or(joints)]);
+        self.follow(
+            Phase::Scanning,
+            Motion::along(senses.robot, &[senses.joints(), joints, viewpoint.unwrap_or(joints)]),
+        );
     }
 
-    /// Whether it found a way in that is worth the risk.
+    /// Whether it found a way in that is worth the risk. The longer it has looked, the more it will risk.
     fn enter(&mut self, senses: &Senses, scan: &Scan, from: usize) -> bool {
-        let is_last_chance = self.views == VIEWS_M.len() || !self.has(Part::Scan);
-        let Some(twig) = self.twig.filter(|twig| twig.coverage >= LEAST_COVERAGE || is_last_chance) else {
+        let (is_hurried, steps_left) = (
+            self.views >= HURRY_VIEWS || senses.steps() > HURRY_STEPS || !self.has(Part::Scan),
+            STEP_LIMIT - senses.steps(),
+        );
+        let (coverage, points) = (LEAST_COVERAGE[usize::from(is_hurried)], LEAST_POINTS[usize::from(is_hurried)]);
+        let has_map = !self.has(Part::Map) || !self.has(Part::Scan) || self.map.points().len() >= points;
+        let Some(twig) = self.twig.filter(|twig| twig.coverage >= coverage && has_map) else { return false };
+        let (cut, inwards) = (&twig.cut(), scan.facing.z_axis);
+        let approach =
+            Approach { oracle: self.oracle, limbs: &self.limbs, cut, inwards, missed: &self.missed, steps_left };
+        let riskiest = RISKIEST[usize::from(is_hurried || from < senses.steps())];
+        let Some(route) = approach.plan(&senses.joints(), &mut self.rng).filter(|route| route.risk < riskiest) else {
             return false;
         };
-        let approach = Approach {
-            oracle: self.oracle,
-            limbs: &self.limbs,
-            cut: &twig.cut(),
-            inwards: scan.facing.z_axis,
-            missed: &self.missed,
-        };
-        let Some(route) = approach.plan(&senses.joints(), &mut self.rng).filter(|route| route.risk < RISKIEST) else {
-            return false;
-        };
-        self.follow(Phase::Entering { margin: route.margin, from }, &route.corners);
+        self.follow(Phase::Entering { margin: route.margin, from }, route.motion);
         true
     }
 
-    /// Whether the route still leads to the twig, and still keeps about its margin.
-    fn still_serves(&self, senses: &Senses, margin: usize) -> bool {
-        let obstacles = self.limbs.obstacles(MARGINS.get(margin + 1).map_or(0.0, |narrower| narrower.0));
-        let (checker, end) = (
-            self.oracle.checker(&obstacles, DAffine3::IDENTITY),
-            self.route.back().copied().unwrap_or(senses.joints()),
-        );
+    /// Whether the rest of the route keeps a margin, by what is known now.
+    fn keeps(&self, senses: &Senses, margin: f64) -> bool {
+        let obstacles = self.limbs.obstacles(margin);
         let poses: Vec<_> = [senses.joints()].iter().chain(&self.route).map(narrowed).collect();
-        self.twig.is_none_or(|twig| twig.cut().errors(senses.robot.base_from_tool(&end)).is_success())
-            && poses.windows(2).all(|edge| checker.samples_clear(&edge[0], &edge[1]))
+        poses
+            .windows(2)
+            .all(|edge| self.oracle.checker(&obstacles, DAffine3::IDENTITY).samples_clear(&edge[0], &edge[1]))
     }
 
-    fn back_out(&mut self, senses: &Senses, to: usize) {
-        let corners: Vec<Joints> = senses.path()[to..].iter().rev().copied().collect();
-        self.follow(Phase::Leaving, &corners);
+    fn rethink(&mut self, senses: &Senses, scan: &Scan, margin: usize, from: usize) {
+        self.think(senses.cutpoint, scan);
+        let end = senses.robot.base_from_tool(self.route.back().unwrap_or(&senses.joints()));
+        let is_aimed = self.twig.is_none_or(|twig| twig.cut().errors(end).is_success());
+        let is_fine = is_aimed && self.keeps(senses, MARGINS[margin].0 / 2.0 - REFIT_M);
+        if !(is_fine || self.enter(senses, scan, from) || self.keeps(senses, -REFIT_M)) {
+            self.back_out(senses, from);
+        }
+    }
+
+    /// Goes back the way that it came, to where the camera has a view again.
+    fn back_out(&mut self, senses: &Senses, from: usize) {
+        let is_out = |joints: &Joints| senses.robot.base_from_tool(joints).translation.distance(senses.cutpoint) > 0.15;
+        let path = &senses.path()[from..];
+        let corners: Vec<Joints> = path[path[..path.len().saturating_sub(2)].iter().rposition(is_out).unwrap_or(0)..]
+            .iter()
+            .rev()
+            .copied()
+            .collect();
+        self.follow(Phase::Leaving, Motion::along(senses.robot, &corners));
     }
 }
 
@@ -163,14 +206,8 @@ impl Pilot for Scout<'_> {
             senses.sight.trust_mount();
         }
         let (scan, step) = (Scan::new(senses.robot, &senses.path()[0], senses.cutpoint), senses.steps());
+        // Looking, thinking and planning take turns, so that no step is slow.
         match self.phase {
-            Phase::Scanning => {
-                self.look(senses)?;
-                // Before the camera has seen anything, a move may lead into the tree.
-                if self.route.is_empty() || step == RETHINK_STEPS {
-                    self.think(senses.cutpoint);
-                }
-            }
             Phase::Entering { .. } if !self.has(Part::Rethinking) && self.route.is_empty() => {
                 return Ok(Command::Finish("the plan ended off the branch".into()));
             }
@@ -178,21 +215,20 @@ impl Pilot for Scout<'_> {
                 self.missed.push(senses.base_from_tool());
                 self.back_out(senses, from);
             }
-            Phase::Entering { margin, from } if self.has(Part::Rethinking) => {
+            Phase::Entering { from, .. } if self.has(Part::Rethinking) && (step - from).is_multiple_of(2) => {
                 self.look(senses)?;
-                if (step - from).is_multiple_of(RETHINK_STEPS) {
-                    self.think(senses.cutpoint);
-                    if !self.still_serves(senses, margin) && !self.enter(senses, &scan, from) {
-                        self.back_out(senses, from);
-                    }
-                }
             }
-            Phase::Entering { .. } | Phase::Leaving => {}
+            Phase::Entering { margin, from }
+                if self.has(Part::Rethinking) && (step - from) % RETHINK_STEPS == RETHINK_STEPS - 1 =>
+            {
+                self.rethink(senses, &scan, margin, from)
+            }
+            Phase::Scanning | Phase::Leaving if self.route.len() == 1 => self.think(senses.cutpoint, &scan),
+            Phase::Scanning if step < 2 || !self.route.is_empty() && step.is_multiple_of(2) => self.look(senses)?,
+            _ => {}
         }
         let first_views = if self.has(Part::Scan) { FIRST_VIEWS } else { 1 };
-        if self.route.is_empty()
-            && !(self.views >= first_views && matches!(self.phase, Phase::Scanning) && self.enter(senses, &scan, step))
-        {
+        if self.route.is_empty() && !(self.views >= first_views && self.enter(senses, &scan, step)) {
             if self.views == VIEWS_M.len() {
                 let reason =
                     if self.twig.is_some() { "no way in looks safe" } else { "no twig was seen at the cutpoint" };

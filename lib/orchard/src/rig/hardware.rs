@@ -1,0 +1,78 @@
+//! Reaches on a real arm, from taking the machine to freeing it.
+
+use anyhow::{Result, ensure};
+use billhook_pipe::journal::{Event, MachineJournal};
+use billhook_pipe::note;
+use billhook_pipe::record::Reach;
+use billhook_site::{Arm, Hardware};
+use billhook_wire::Address;
+use serde_json::{Value, json};
+
+use super::real::{Link, Note, RealArm};
+use super::{Attempt, Reached};
+use crate::arm::{Joints, Robot, travel};
+use crate::policy::Policy;
+
+const RECOVER: &str = "ur5-reach recover";
+/// A policy that looks has learned to start at home.
+const NEAR_HOME_RAD: f64 = 0.3;
+/// A cutpoint's own joints must be this near to the arm's.
+const SAME_RAD: f64 = 0.02;
+
+pub(super) struct RealRig {
+    pub address: Address,
+    pub site: Arm,
+    pub hardware: Hardware,
+}
+
+impl RealRig {
+    /// `attempt` starts from where the arm stands. Without leave to execute, the record is the plan's.
+    pub fn reach(
+        &self,
+        attempt: Attempt,
+        start: Option<Joints>,
+        policy: &Policy,
+        label: impl Fn(Reach) -> Reach,
+    ) -> Result<Reached> {
+        let (robot, mut journal) = (&attempt.oracle.robot, MachineJournal::open(&self.hardware.journal)?);
+        journal.check_finished(RECOVER)?;
+        let link = Link::connect(&self.address, robot)?;
+        let attempt = Attempt { start: link.joints(), episode: journal.notes().count() as u64, ..attempt };
+        ensure!(
+            start.is_none_or(|start| travel(&start, &attempt.start) < SAME_RAD),
+            "q0 to q5 are not where the arm stands; drop them"
+        );
+        ensure!(
+            !policy.looks() || travel(&robot.home, &attempt.start) < NEAR_HOME_RAD,
+            "policy {} starts from home, {:.3?}; jog the arm there",
+            policy.name,
+            robot.home
+        );
+
+        let known =
+            attempt.oracle.checker(&attempt.scene.firm_and_thin()[0], attempt.scene_from_base).without_clearance();
+        let mut arm = RealArm { link, journal: &mut journal, robot, site: &self.site, known, joints: attempt.start };
+        if !self.hardware.execute {
+            return attempt.rehearse(policy, &mut arm).map(|(reach, motion)| (label(reach), motion));
+        }
+        let (reached, RealArm { mut link, .. }) = (attempt.run(policy, Some(&mut arm), None), arm);
+        let (reach, motion) = reached.map_err(|error| journal.failed(error, || link.stop(), RECOVER))?;
+        let reach = label(reach);
+        journal.add(Event::Note { at_rest: true, note: Note::Reach(json!(reach)) })?;
+        Ok((reach, motion))
+    }
+
+    /// Allows motion again after a fault, and says how the arm stands. It moves nothing, and clears no protective stop.
+    pub fn recover(&self, robot: &Robot) -> Result<Option<Value>> {
+        let mut journal = MachineJournal::<Note>::open(&self.hardware.journal)?;
+        let joints = Link::connect(&self.address, robot)?.joints();
+        let Some(left) = journal.unfinished() else { return Ok(None) };
+        let is_home = travel(&robot.home, &joints) < SAME_RAD;
+        let mut record = json!({"phase": left.phase, "reason": left.reason, "at_home": is_home});
+        joints.into_iter().enumerate().for_each(|(joint, angle)| record[format!("q{joint}")] = angle.into());
+        if !is_home {
+            note("the arm may be in the tree: jog it out by hand; the journal has the way that it came in");
+        }
+        journal.add(Event::Recovered).map(|()| Some(record))
+    }
+}

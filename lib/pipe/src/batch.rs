@@ -1,0 +1,110 @@
+//! A batch's outputs: files that appear when it ends, or with `--resume`, that grow by whole episodes.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::episodes::run_episodes;
+use crate::ledger::Ledger;
+use crate::record::{Format, RecordWriter};
+use crate::{Output, Shard, usage};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct BatchFlags {
+    /// Run only every N-th episode, starting from I
+    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    pub shard: Shard,
+    /// Append whole episodes to the output, and skip those that it has; its ledger is FILE.run
+    #[arg(long)]
+    pub resume: bool,
+    /// Print what would make the results (version, model hash, settings, seed), and exit
+    #[arg(long)]
+    pub describe: bool,
+}
+
+/// One of a batch's outputs.
+pub struct Stream {
+    /// Standard output, if there is none.
+    pub path: Option<PathBuf>,
+    /// Whether each episode's part starts with a CSV header, of which the file needs only the first.
+    pub has_headers: bool,
+    /// What to do instead, if it is binary and would go to a terminal.
+    pub binary: Option<&'static str>,
+}
+
+impl Stream {
+    pub fn records(path: Option<&Path>, format: Format) -> Self {
+        Self { path: path.map(Path::to_owned), has_headers: format == Format::Csv, binary: None }
+    }
+}
+
+/// An episode's part of a stream of records.
+pub fn encode<T: Serialize>(records: impl IntoIterator<Item = T>, format: Format) -> Result<Vec<u8>> {
+    let mut writer = RecordWriter::new(Vec::new(), format);
+    records.into_iter().try_for_each(|record| writer.write(&record))?;
+    Ok(writer.into_inner())
+}
+
+impl BatchFlags {
+    /// Runs the shard's part of `episodes`. `play` gives an episode's part of each stream.
+    ///
+    /// `settings` is all that those parts depend on. `prepare` makes `play`, and is not called if there is nothing to play.
+    pub fn run<F: Fn(u64) -> Result<Vec<Vec<u8>>> + Sync>(
+        &self,
+        episodes: u64,
+        settings: Value,
+        streams: &[Stream],
+        prepare: impl FnOnce() -> Result<F>,
+    ) -> Result<()> {
+        let made_by =
+            json!({"version": env!("CARGO_PKG_VERSION"), "shard": self.shard.to_string(), "settings": settings});
+        if self.describe {
+            return RecordWriter::new(Output::open(None)?, Format::Json).write(&made_by);
+        }
+        if self.resume {
+            let paths: Option<Vec<&Path>> =
+                streams.iter().map(|stream| stream.path.as_deref().filter(|path| *path != Path::new("-"))).collect();
+            let mut ledger =
+                Ledger::open(&paths.ok_or_else(|| usage("--resume goes on in a file; give -o FILE"))?, &made_by)?;
+            if ledger.episodes < self.shard.share_of(episodes) {
+                let mut begun = ledger.begun();
+                run_episodes(episodes, self.shard, ledger.episodes, prepare()?, |parts| {
+                    ledger.add(&trimmed(parts, streams, &mut begun))
+                })?;
+            }
+            return ledger.sync();
+        }
+        let open = |stream: &Stream| match stream.binary {
+            Some(remedy) => Output::open_binary(stream.path.as_deref(), remedy),
+            None => Output::open(stream.path.as_deref()),
+        };
+        let (mut outputs, mut begun) =
+            (streams.iter().map(open).collect::<Result<Vec<_>>>()?, vec![false; streams.len()]);
+        run_episodes(episodes, self.shard, 0, prepare()?, |parts| {
+            let parts = trimmed(parts, streams, &mut begun);
+            Ok(outputs
+                .iter_mut()
+                .zip(parts)
+                .try_for_each(|(out, part)| out.write_all(&part).and_then(|()| out.flush()))?)
+        })?;
+        if begun.first() == Some(&false) && self.shard.share_of(episodes) > 0 {
+            // The episodes gave nothing, so an earlier file stays as it is.
+            return Ok(());
+        }
+        outputs.into_iter().rev().try_for_each(Output::finish)
+    }
+}
+
+/// An episode's parts, without the header of any stream that has `begun`.
+fn trimmed(mut parts: Vec<Vec<u8>>, streams: &[Stream], begun: &mut [bool]) -> Vec<Vec<u8>> {
+    for ((part, stream), is_begun) in parts.iter_mut().zip(streams).zip(begun) {
+        if *is_begun && stream.has_headers {
+            part.drain(..part.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+        }
+        *is_begun |= !part.is_empty();
+    }
+    parts
+}

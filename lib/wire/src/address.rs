@@ -1,0 +1,37 @@
+//! What `--rig` names.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use billhook_pipe::usage;
+
+#[derive(Clone, Debug)]
+pub enum Address {
+    Simulated(PathBuf),
+    Network(SocketAddr),
+    Bridge(String),
+}
+
+impl Address {
+    /// `scheme` is the job's own, such as `udp://`, and `port` is its usual one.
+    pub fn parse(name: &str, scheme: &str, port: u16) -> Result<Self> {
+        let after = |prefix: &str| name.strip_prefix(prefix).filter(|rest| !rest.trim().is_empty());
+        if let Some(host) = after(scheme).map(|host| host.trim_end_matches('/')) {
+            let found = host.to_socket_addrs().or_else(|_| (host.trim_matches(['[', ']']), port).to_socket_addrs());
+            let found = found.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+            return found
+                .map(Self::Network)
+                .ok_or_else(|| usage(format_args!("cannot find the host of {name:?}; give {scheme}HOST[:PORT]")));
+        }
+        (after("sim:").map(|path| Self::Simulated(path.into())))
+            .or(after("exec:").map(|command| Self::Bridge(command.into())))
+            .ok_or_else(|| {
+                usage(format_args!("there is no rig {name:?}; give sim:FILE, {scheme}HOST[:PORT] or exec:COMMAND"))
+            })
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        matches!(self, Self::Network(address) if address.ip().is_loopback())
+    }
+}

@@ -1,0 +1,120 @@
+//! `exec:COMMAND`: a user's bridge to any other machine. It answers each JSON line with the machine's state, at once.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use billhook_pipe::{Coprocess, check_interrupts, fault, json};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{FIRST_PATIENCE, STOP_PATIENCE};
+
+const PATIENCE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(20);
+/// A motion may take this much longer than was planned.
+const LATENESS: Duration = Duration::from_secs(5);
+
+pub struct Bridge<const N: usize> {
+    program: Coprocess,
+    pub joints: [f64; N],
+    is_moving: bool,
+}
+
+#[derive(Deserialize)]
+struct State {
+    joints: Vec<f64>,
+    moving: bool,
+    fault: Option<String>,
+}
+
+impl<const N: usize> Bridge<N> {
+    pub fn start(command: &str) -> Result<Self> {
+        let mut bridge = Self { program: Coprocess::start(command)?, joints: [0.0; N], is_moving: true };
+        bridge
+            .ask(&json!({"command": "status"}), FIRST_PATIENCE)
+            .and_then(no_fault)
+            .map_err(|error| fault(format_args!("{error:#}")))?;
+        Ok(bridge)
+    }
+
+    /// Fails unless a fresh answer shows the machine at rest.
+    pub fn check_ready(&mut self) -> Result<()> {
+        no_fault(self.ask(&json!({"command": "status"}), PATIENCE)?)?;
+        ensure!(!self.is_moving, "the machine is still moving");
+        Ok(())
+    }
+
+    /// Gives the fault that the machine reports, if any.
+    fn ask(&mut self, request: &Value, patience: Duration) -> Result<Option<String>> {
+        self.program.drain();
+        let line = self.program.ask(format!("{request}\n").into_bytes(), patience).context("the bridge")?;
+        let State { joints, moving, fault } =
+            json::parse(&String::from_utf8_lossy(&line)).context("the bridge's answer")?;
+        self.joints =
+            joints.try_into().ok().with_context(|| format!("the bridge's answer does not have {N} joints"))?;
+        self.is_moving = moving;
+        Ok(fault)
+    }
+
+    /// Has the machine go through `rows`, one in each `period_s`. It must stay within `play` of them, and end within `arrival`.
+    pub fn follow(&mut self, rows: &[[f64; N]], period_s: f64, [play, arrival]: [[f64; N]; 2]) -> Result<()> {
+        let is_near =
+            |joints: &[f64; N], row: &[f64; N], room: &[f64; N]| (0..N).all(|i| (joints[i] - row[i]).abs() <= room[i]);
+        self.check_ready()?;
+        ensure!(
+            is_near(&self.joints, &rows[0], &arrival),
+            "the machine is at {:.3?}, not where its motion starts",
+            self.joints
+        );
+        let request =
+            json!({"command": "move", "period": period_s, "joints": Vec::from_iter(rows.iter().map(|row| &row[..]))});
+        self.run(&request, Duration::from_secs_f64(rows.len() as f64 * period_s), |joints| {
+            rows.iter().any(|row| is_near(joints, row, &play))
+        })?;
+        ensure!(
+            rows.last().is_none_or(|end| is_near(&self.joints, end, &arrival)),
+            "the machine stopped at {:.3?}, short of its goal",
+            self.joints
+        );
+        Ok(())
+    }
+
+    pub fn tongs(&mut self, close: bool) -> Result<()> {
+        self.run(&json!({"command": if close { "close" } else { "open" }}), Duration::from_secs(10), |_| true)
+    }
+
+    fn run(&mut self, request: &Value, planned: Duration, is_on_course: impl Fn(&[f64; N]) -> bool) -> Result<()> {
+        let (began, status, mut request) = (Instant::now(), json!({"command": "status"}), request);
+        loop {
+            check_interrupts()?;
+            no_fault(self.ask(std::mem::replace(&mut request, &status), PATIENCE)?)?;
+            ensure!(
+                is_on_course(&self.joints),
+                "a tracking error: the machine is at {:.3?}, off its path",
+                self.joints
+            );
+            if !self.is_moving {
+                return Ok(());
+            }
+            ensure!(began.elapsed() < 2 * planned + LATENESS, "the move timed out");
+            std::thread::sleep(POLL);
+        }
+    }
+
+    pub fn stop(&mut self) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let answer = self.ask(&json!({"command": "stop"}), PATIENCE);
+            if answer.is_ok() && !self.is_moving {
+                return Ok(());
+            } else if began.elapsed() > STOP_PATIENCE || self.program.has_ended() {
+                return answer.and(Err(anyhow::anyhow!("the bridge says that it still moves")));
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+fn no_fault(reported: Option<String>) -> Result<()> {
+    reported.map_or(Ok(()), |reason| Err(anyhow::anyhow!("the bridge reports a fault: {reason}")))
+}

@@ -1,0 +1,155 @@
+//! What both emulators share: their flags, their faults, and the side door through which they are asked things.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+
+/// How long a fault of the link lasts, on the real clock.
+const OUTAGE: Duration = Duration::from_millis(1500);
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Nothing gets through, either way, for 1.5 s
+    Loss,
+    /// What is sent to the machine is held up for 1.5 s
+    Delay,
+    /// Every datagram arrives twice, from then on (crane)
+    Duplicate,
+    /// The next command is refused (crane)
+    Nack,
+    /// The joint that moves fastest sticks
+    Stall,
+    /// A hand moves a joystick for 1.5 s (crane)
+    Joystick,
+    /// A protective stop (ur5)
+    ProtectiveStop,
+    /// A fieldbus holds our input registers (ur5)
+    InUse,
+    /// The controller starts again, and forgets what it was doing
+    Restart,
+}
+
+/// A fault, and after how many seconds of motion it strikes.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault(pub Kind, f64);
+
+impl FromStr for Fault {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, seconds) = text.split_once('@').unwrap_or((text, "0"));
+        let names = || {
+            Vec::from_iter(
+                Kind::value_variants().iter().filter_map(|kind| Some(kind.to_possible_value()?.get_name().to_owned())),
+            )
+        };
+        Ok(Self(
+            Kind::from_str(kind, true).map_err(|_| format!("the faults are {}", names().join(", ")))?,
+            billhook_pipe::not_negative(seconds)?,
+        ))
+    }
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Emulation {
+    /// Run the machine's clock up to so many times as fast as the real one, while it moves
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = billhook_pipe::positive)]
+    pub speed: f64,
+    /// Cause a fault after so many seconds of motion, such as stall@12; may be repeated
+    ///
+    /// Both machines know loss, delay, stall and restart. The crane also knows duplicate, nack and joystick, and the arm
+    /// protective-stop and in-use.
+    #[arg(long = "fault", value_name = "KIND[@SECONDS]")]
+    pub faults: Vec<Fault>,
+}
+
+/// The faults that are yet to strike, and those of the link that have.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pending: Vec<Fault>,
+    outage: Option<(Kind, Instant)>,
+    /// How long the machine has moved, by its own clock.
+    pub moved_s: f64,
+}
+
+impl Faults {
+    pub fn add(&mut self, Fault(kind, after_s): Fault, known: &[Kind]) -> Result<()> {
+        if !known.contains(&kind) {
+            return Err(billhook_pipe::usage(format_args!("this machine has no fault {kind:?}; see --help")));
+        }
+        self.pending.push(Fault(kind, self.moved_s + after_s));
+        Ok(())
+    }
+
+    pub fn due(&mut self) -> Option<Kind> {
+        let kind = self.pending.remove(self.pending.iter().position(|fault| fault.1 <= self.moved_s)?).0;
+        if [Kind::Loss, Kind::Delay, Kind::Joystick, Kind::Restart].contains(&kind) {
+            self.outage = Some((kind, Instant::now()));
+        }
+        Some(kind)
+    }
+
+    pub fn lasts(&self, kind: Kind) -> bool {
+        self.outage.is_some_and(|(own, began)| own == kind && began.elapsed() < OUTAGE)
+    }
+}
+
+/// An emulator's sockets never leave this computer.
+pub fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
+    let address: SocketAddr = text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:30310")?;
+    (address.ip().is_loopback() && address.port() > 1030)
+        .then_some(address)
+        .ok_or("an emulator listens only on loopback, on a port above 1030")
+}
+
+pub(crate) fn beside(address: SocketAddr, ports_below: u16) -> SocketAddr {
+    SocketAddr::new(address.ip(), address.port().saturating_sub(ports_below))
+}
+
+pub(crate) fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).with_context(|| format!("cannot listen on {address}; give another --listen"))
+}
+
+/// The side door is on TCP, two ports below the emulator's own.
+pub(crate) fn side_door(address: SocketAddr) -> SocketAddr {
+    beside(address, 2)
+}
+
+/// Asks the emulator at `address` for something, such as a picture.
+pub fn ask(address: SocketAddr, request: &str) -> Result<Vec<u8>> {
+    let talk = || {
+        let (mut stream, mut answer) = (TcpStream::connect(side_door(address))?, Vec::new());
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(format!("ask {request}\n").as_bytes())?;
+        stream.read_to_end(&mut answer).map(|_| answer)
+    };
+    match talk().with_context(|| format!("no rig-sim answers for {address}"))?.split_first() {
+        Some((b'+', answer)) => Ok(answer.to_vec()),
+        other => bail!("{}", String::from_utf8_lossy(other.map_or(b"it gave no answer", |refusal| refusal.1))),
+    }
+}
+
+/// Answers a connection that asks something. Any other is given back, with its first line.
+pub(crate) fn answer(
+    stream: TcpStream,
+    answer: impl FnOnce(&str) -> Result<Vec<u8>>,
+) -> Result<Option<(String, BufReader<TcpStream>)>> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    let (mut reader, mut line) = (BufReader::new(stream), String::new());
+    reader.by_ref().take(1000).read_line(&mut line)?;
+    let Some(request) = line.strip_prefix("ask ") else { return Ok(Some((line, reader))) };
+    let (mark, bytes) =
+        answer(request.trim()).map_or_else(|error| (b"-", format!("{error:#}").into_bytes()), |bytes| (b"+", bytes));
+    reader.get_mut().write_all(&[mark, &bytes[..]].concat())?;
+    Ok(None)
+}
+
+/// The shell command that asks this program's emulator for something.
+pub fn command_to_ask(address: SocketAddr, request: &str) -> Result<String> {
+    Ok(format!("'{}' ask '{address}' {request}", std::env::current_exe()?.display().to_string().replace('\'', r"'\''")))
+}

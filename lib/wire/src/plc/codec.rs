@@ -1,0 +1,243 @@
+//! The PLC's datagrams: an id, a length, a payload and a CRC, all big-endian.
+
+use anyhow::{Context, Result, bail, ensure};
+
+const CRC: crc::Crc<u16> = crc::Crc::<u16>::new(&crc::CRC_16_XMODEM);
+pub(super) const POINTS_PER_DATAGRAM: usize = 31;
+const STATUS_BYTES: usize = 72;
+
+/// Slew, boom, stick, telescope and yaw, in the wire's units.
+type Axes = [i16; 5];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    pub index: i16,
+    pub positions: Axes,
+    pub speeds: Axes,
+    pub accelerations: Axes,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Init,
+    Hold,
+    Execute,
+    End,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    pub positions: Axes,
+    pub speeds: Axes,
+    pub tongs_percent: u8,
+    pub tongs_angle: u16,
+    /// 0 at rest, 1 opening, 2 closing.
+    pub tongs_state: u8,
+    pub state: State,
+    /// The low 16 bits of the trajectory's id.
+    pub sequence: u16,
+    pub point: u16,
+    pub efforts: Axes,
+    /// Each of six axes, one way and then the other. At rest they read up to about 40.
+    pub joysticks: [u16; 12],
+    /// The hanger's position and speed, and the fork's.
+    pub passive: [i16; 4],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Message {
+    Header {
+        sequence: u32,
+        points: u16,
+    },
+    Points(Vec<Point>),
+    Stop,
+    Start,
+    Status(Status),
+    /// They move until the angle or the time is used up.
+    Tongs {
+        close: bool,
+        degrees: u16,
+        milliseconds: u16,
+    },
+    Ack,
+    Nack,
+}
+
+fn bytes(words: impl IntoIterator<Item = i16>) -> impl Iterator<Item = u8> {
+    words.into_iter().flat_map(i16::to_be_bytes)
+}
+
+/// `N` words, one in every `stride` from the start of `bytes`.
+fn words<const N: usize>(bytes: &[u8], stride: usize) -> [i16; N] {
+    std::array::from_fn(|i| i16::from_be_bytes([bytes[2 * i * stride], bytes[2 * i * stride + 1]]))
+}
+
+impl Message {
+    pub fn encode(&self) -> Vec<u8> {
+        let (id, payload): (u16, Vec<u8>) = match self {
+            Self::Header { sequence, points } => (1, [&sequence.to_be_bytes()[1..], &points.to_be_bytes()].concat()),
+            Self::Points(points) => {
+                let words = |one: &Point| {
+                    Vec::from_iter(
+                        [one.index]
+                            .into_iter()
+                            .chain((0..5).flat_map(|i| [one.positions[i], one.speeds[i], one.accelerations[i]])),
+                    )
+                };
+                (2, bytes(points.iter().flat_map(words)).collect())
+            }
+            Self::Stop => (3, vec![1]),
+            Self::Start => (3, vec![2]),
+            Self::Status(status) => (4, status.encode()),
+            Self::Tongs { close, degrees, milliseconds } => {
+                (5, [&[1 + u8::from(*close)][..], &degrees.to_be_bytes(), &milliseconds.to_be_bytes()].concat())
+            }
+            Self::Ack => (6, Vec::new()),
+            Self::Nack => (7, Vec::new()),
+        };
+        let frame = [&id.to_be_bytes()[..], &(payload.len() as u16).to_be_bytes(), &payload].concat();
+        [&frame[..], &CRC.checksum(&frame).to_be_bytes()].concat()
+    }
+
+    pub fn decode(datagram: &[u8]) -> Result<Self> {
+        let (&id, rest) = datagram.split_first_chunk().context("is too short for an id")?;
+        // What follows the id of a real answer is not known, and the crane's own client doesn't look.
+        match u16::from_be_bytes(id) {
+            6 => return Ok(Self::Ack),
+            7 => return Ok(Self::Nack),
+            _ => {}
+        }
+        let (&length, rest) = rest.split_first_chunk().context("is too short for a length")?;
+        let (payload, rest) =
+            rest.split_at_checked(u16::from_be_bytes(length).into()).context("is shorter than its length says")?;
+        ensure!(rest.starts_with(&CRC.checksum(&datagram[..4 + payload.len()]).to_be_bytes()), "fails its CRC");
+        Ok(match (u16::from_be_bytes(id), payload) {
+            (1, &[a, b, c, d, e]) => {
+                Self::Header { sequence: u32::from_be_bytes([0, a, b, c]), points: u16::from_be_bytes([d, e]) }
+            }
+            (2, _) if payload.len() % 32 == 0 => {
+                let point = |bytes: &[u8; 32]| {
+                    let [positions, speeds, accelerations] = [2, 4, 6].map(|at| words(&bytes[at..], 3));
+                    Point { index: words::<1>(bytes, 1)[0], positions, speeds, accelerations }
+                };
+                Self::Points(payload.as_chunks().0.iter().map(point).collect())
+            }
+            (3, [1]) => Self::Stop,
+            (3, [2]) => Self::Start,
+            (4, _) if payload.len() >= STATUS_BYTES => Self::Status(Status::decode(payload)?),
+            (5, &[way @ (1 | 2), a, b, c, d]) => Self::Tongs {
+                close: way == 2,
+                degrees: u16::from_be_bytes([a, b]),
+                milliseconds: u16::from_be_bytes([c, d]),
+            },
+            (id, _) => bail!("has id {id} with {} bytes, which is no message", payload.len()),
+        })
+    }
+}
+
+impl Status {
+    fn encode(&self) -> Vec<u8> {
+        let [high, low] = self.tongs_angle.to_be_bytes();
+        bytes((0..5).flat_map(|i| [self.positions[i], self.speeds[i]]))
+            .chain([self.tongs_percent, high, low, self.tongs_state, self.state as u8, 0])
+            .chain(bytes([self.sequence, self.point].map(u16::cast_signed)))
+            .chain(bytes(self.efforts.into_iter().chain(self.joysticks.map(u16::cast_signed)).chain(self.passive)))
+            .collect()
+    }
+
+    fn decode(payload: &[u8]) -> Result<Self> {
+        let [sequence, point] = words(&payload[26..], 1).map(i16::cast_unsigned);
+        let states = [State::Init, State::Hold, State::Execute, State::End];
+        Ok(Self {
+            positions: words(payload, 2),
+            speeds: words(&payload[2..], 2),
+            tongs_percent: payload[20],
+            tongs_angle: u16::from_be_bytes([payload[21], payload[22]]),
+            tongs_state: payload[23],
+            state: *states.get(usize::from(payload[24])).context("has an unknown state")?,
+            sequence,
+            point,
+            efforts: words(&payload[30..], 1),
+            joysticks: words(&payload[40..], 1).map(i16::cast_unsigned),
+            passive: words(&payload[64..], 1),
+        })
+    }
+}
+
+/// Between joints, in radians and metres, and the wire's tenths of a degree and of a millimetre.
+#[derive(Clone, Copy, Debug)]
+pub struct Units {
+    /// What each sensor reads when its joint is at zero.
+    pub offsets: [f64; 5],
+}
+
+const PER_RAD: f64 = 1800.0 / std::f64::consts::PI;
+const PER_UNIT: [f64; 5] = [PER_RAD, PER_RAD, PER_RAD, 1e4, PER_RAD];
+
+impl Units {
+    pub fn joints(&self, positions: Axes) -> [f64; 5] {
+        std::array::from_fn(|i| f64::from(positions[i]) / PER_UNIT[i] - self.offsets[i])
+    }
+
+    pub fn positions(&self, joints: [f64; 5]) -> Axes {
+        std::array::from_fn(|i| ((joints[i] + self.offsets[i]) * PER_UNIT[i]).round() as i16)
+    }
+
+    /// Towards zero, so that no speed is rounded past its limit.
+    pub fn rates(rates: [f64; 5]) -> Axes {
+        std::array::from_fn(|i| (rates[i] * PER_UNIT[i]) as i16)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn commands_are_the_bytes_worked_by_hand() {
+        assert_eq!(Message::Stop.encode(), [0, 3, 0, 1, 1, 0xb8, 0xcc]);
+        assert_eq!(Message::Start.encode(), [0, 3, 0, 1, 2, 0x88, 0xaf]);
+        assert_eq!(
+            Message::Header { sequence: 0x01_0203, points: 3000 }.encode()[..9],
+            [0, 1, 0, 5, 1, 2, 3, 0x0b, 0xb8]
+        );
+        assert_eq!(
+            Message::Tongs { close: true, degrees: 120, milliseconds: 8000 }.encode()[..9],
+            [0, 5, 0, 5, 2, 0, 120, 0x1f, 0x40]
+        );
+        let point =
+            Point { index: 1, positions: [-2, 5, 0, 0, 0], speeds: [3, 0, 0, 0, 0], accelerations: [4, 0, 0, 0, 9] };
+        let bytes = Message::Points(vec![point]).encode();
+        assert_eq!((&bytes[..14], bytes[35]), (&[0, 2, 0, 32, 0, 1, 0xff, 0xfe, 0, 3, 0, 4, 0, 5][..], 9));
+        assert_eq!(Message::decode(&bytes).unwrap(), Message::Points(vec![point]));
+    }
+
+    #[test]
+    fn a_joint_reads_its_angle_plus_its_sensor_s_offset() {
+        let units = Units { offsets: [-4.2_f64.to_radians(), 0.0, 0.0, 0.0, 0.0] };
+        assert_eq!(units.positions([30_f64.to_radians(), 0.0, 0.0, 0.5541, 0.0]), [258, 0, 0, 5541, 0]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0), cases: 3000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_payload_is_refused_or_survives_a_round_trip_and_no_flipped_bit_passes(
+            id in 1_u8..6, mut payload in prop::collection::vec(any::<u8>(), 72), length in prop::sample::select(&[0, 1, 5, 32, 64, 71, 72][..]), flip: usize,
+        ) {
+            (payload[0], payload[24]) = (payload[0] % 3, payload[24] % 5);
+            let frame = [&[0, id, 0, length][..], &payload[..length.into()]].concat();
+            let mut datagram = [&frame[..], &CRC.checksum(&frame).to_be_bytes()].concat();
+            if let Ok(message) = Message::decode(&datagram) {
+                prop_assert_eq!(Message::decode(&message.encode()).unwrap(), message);
+            }
+            let at = 2 + flip / 8 % (datagram.len() - 2);
+            datagram[at] ^= 1 << (flip % 8);
+            prop_assert!(Message::decode(&datagram).is_err());
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! An emulated UR5e. It can't run URScript: it knows our one program by its text, and does what that says.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::emulation::{Faults, Kind};
+
+pub(super) const TICK_S: f64 = 0.002;
+/// These four are the program's.
+const LOOP_TICKS: u64 = 4;
+const WATCHDOG_TICKS: u64 = 50;
+const STALLED_LOOPS: u32 = 6;
+const LIMIT_RAD_PER_S: f64 = 0.4;
+/// `speedj` and `stopj` ask for this. A stop by the watchdog is taken to brake no harder.
+const BRAKING_RAD_PER_S2: f64 = 5.0;
+
+/// The arm behind the controller, and its surroundings.
+pub trait Plant: Send + Sync {
+    fn home(&self) -> [f64; 6];
+
+    /// A place and a rotation vector, in the base's frame.
+    fn flange_pose(&self, joints: &[f64; 6]) -> [f64; 6];
+
+    fn touches(&self, joints: &[f64; 6]) -> bool;
+
+    /// The answer to a request for a sensor's reading. `step` counts the motions since it was last at home.
+    fn answer(&self, request: &str, joints: &[f64; 6], step: usize) -> Result<Vec<u8>>;
+}
+
+#[derive(Default)]
+pub(super) struct Controller {
+    pub ticks: u64,
+    pub joints: [f64; 6],
+    speeds: [f64; 6],
+    asked: [f64; 6],
+    pub inputs: HashMap<String, f64>,
+    /// When an input last came.
+    pub fed: u64,
+    pub is_playing: bool,
+    echo: f64,
+    stalled_loops: u32,
+    pub is_protected: bool,
+    pub registers_in_use: bool,
+    stuck: Option<usize>,
+    pub faults: Faults,
+    pub step: usize,
+    pub truth: Truth,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Truth {
+    programs: u64,
+    contacts: u64,
+    fastest_rad_per_s: f64,
+    /// The longest that it has moved on after its last input.
+    unfed_s: f64,
+}
+
+impl Controller {
+    pub fn new(plant: &impl Plant, truth: Truth) -> Self {
+        Self { joints: plant.home(), truth, ..Self::default() }
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.speeds != [0.0; 6] || self.asked != [0.0; 6]
+    }
+
+    pub fn start_program(&mut self) {
+        self.is_playing = !self.is_protected;
+        (self.truth.programs, self.fed) = (self.truth.programs + 1, self.ticks);
+    }
+
+    /// Returns whether the controller has just restarted.
+    pub fn strike(&mut self) -> bool {
+        let kind = self.faults.due();
+        match kind {
+            Some(Kind::Stall) => {
+                self.stuck = (0..6).max_by(|&a, &b| self.speeds[a].abs().total_cmp(&self.speeds[b].abs()))
+            }
+            Some(Kind::ProtectiveStop) => self.is_protected = true,
+            Some(Kind::InUse) => self.registers_in_use = true,
+            Some(Kind::Restart) => (self.is_playing, self.ticks, self.fed) = (false, 0, 0),
+            _ => {}
+        }
+        kind == Some(Kind::Restart)
+    }
+
+    pub fn tick(&mut self, plant: &impl Plant) {
+        self.ticks += 1;
+        let input = |name: &str| self.inputs.get(name).copied().unwrap_or(0.0);
+        self.is_playing &= !self.is_protected && self.ticks - self.fed <= WATCHDOG_TICKS;
+        if self.is_playing && self.ticks.is_multiple_of(LOOP_TICKS) {
+            let count = input("input_int_register_24");
+            self.stalled_loops = if count == self.echo { self.stalled_loops + 1 } else { 0 };
+            let speed = |joint: usize| {
+                input(&format!("input_double_register_{}", 24 + joint)).clamp(-LIMIT_RAD_PER_S, LIMIT_RAD_PER_S)
+            };
+            self.asked = if self.stalled_loops < STALLED_LOOPS { std::array::from_fn(speed) } else { [0.0; 6] };
+            (self.is_playing, self.echo) = (input("input_int_register_25") == 1.0, count);
+        }
+        if !self.is_playing {
+            self.asked = [0.0; 6];
+        }
+        if !self.is_moving() {
+            return;
+        }
+
+        // The joint with the most to change sets the pace for all.
+        let widest = (0..6).map(|i| (self.asked[i] - self.speeds[i]).abs()).fold(0.0, f64::max);
+        let share = BRAKING_RAD_PER_S2 * TICK_S / widest;
+        for i in 0..6 {
+            let speed =
+                if share >= 1.0 { self.asked[i] } else { self.speeds[i] + (self.asked[i] - self.speeds[i]) * share };
+            self.speeds[i] = if self.stuck == Some(i) { 0.0 } else { speed };
+            self.joints[i] += self.speeds[i] * TICK_S;
+            self.truth.fastest_rad_per_s = self.truth.fastest_rad_per_s.max(self.speeds[i].abs());
+        }
+        self.faults.moved_s += TICK_S;
+        self.truth.unfed_s = self.truth.unfed_s.max((self.ticks - self.fed) as f64 * TICK_S);
+        if self.ticks.is_multiple_of(LOOP_TICKS) && !self.is_protected && plant.touches(&self.joints) {
+            (self.is_protected, self.truth.contacts) = (true, self.truth.contacts + 1);
+        }
+        if !self.is_moving() {
+            self.step = if self.joints.iter().zip(plant.home()).all(|(own, home)| (own - home).abs() < 1e-3) {
+                0
+            } else {
+                self.step + 1
+            };
+        }
+    }
+
+    /// A field takes as many of these as it has numbers.
+    pub fn output(&self, name: &str, plant: &impl Plant) -> [f64; 6] {
+        let one = |value: f64| [value; 6];
+        match name {
+            "timestamp" => one(self.ticks as f64 * TICK_S),
+            "actual_q" | "target_q" => self.joints,
+            "actual_qd" | "target_qd" => self.speeds,
+            "actual_TCP_pose" | "target_TCP_pose" => plant.flange_pose(&self.joints),
+            "speed_scaling" | "target_speed_fraction" => one(1.0),
+            "robot_mode" => one(7.0),
+            "joint_mode" => one(253.0),
+            "safety_mode" | "safety_status" => one(if self.is_protected { 3.0 } else { 1.0 }),
+            "safety_status_bits" => one(if self.is_protected { 1028.0 } else { 1.0 }),
+            "runtime_state" => one(1.0 + f64::from(self.is_playing)),
+            "robot_status_bits" => one(1.0 + 2.0 * f64::from(self.is_playing)),
+            "output_int_register_24" => one(self.echo),
+            _ => one(self.inputs.get(name).copied().unwrap_or(0.0)),
+        }
+    }
+
+    pub fn dashboard(&self, question: &str) -> String {
+        match question {
+            "robotmode" => "Robotmode: RUNNING".into(),
+            "safetystatus" => format!("Safetystatus: {}", if self.is_protected { "PROTECTIVE_STOP" } else { "NORMAL" }),
+            "is in remote control" => "true".into(),
+            "running" => format!("Program running: {}", self.is_playing),
+            "PolyscopeVersion" => "URSoftware 5.12.4.0 (emulated)".into(),
+            _ => format!("could not understand: '{question}'"),
+        }
+    }
+
+    pub fn tell(&self) -> Value {
+        let Truth { programs, contacts, fastest_rad_per_s, unfed_s } = self.truth;
+        json!({
+            "moving": self.is_moving(), "joints": self.joints, "protective_stop": self.is_protected, "motions": programs,
+            "contacts": contacts, "fastest": fastest_rad_per_s, "unfed_seconds": unfed_s,
+        })
+    }
+}

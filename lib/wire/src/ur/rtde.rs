@@ -1,0 +1,187 @@
+//! RTDE version 2: a size, a type and a payload, all big-endian.
+
+use std::io::{self, Read};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub const VERSION: u8 = b'V';
+pub const CONTROLLER_VERSION: u8 = b'v';
+pub const OUTPUTS: u8 = b'O';
+pub const INPUTS: u8 = b'I';
+pub const START: u8 = b'S';
+pub const PAUSE: u8 = b'P';
+pub const DATA: u8 = b'U';
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packet {
+    pub kind: u8,
+    pub payload: Vec<u8>,
+}
+
+impl Packet {
+    pub fn new(kind: u8, payload: impl Into<Vec<u8>>) -> Self {
+        Self { kind, payload: payload.into() }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        [&(self.payload.len() as u16 + 3).to_be_bytes()[..], &[self.kind], &self.payload].concat()
+    }
+}
+
+/// Cuts a stream into packets. A read that times out loses nothing.
+#[derive(Default)]
+pub struct Packets(Vec<u8>);
+
+impl Packets {
+    /// The next packet, if it has arrived whole.
+    pub fn take(&mut self) -> io::Result<Option<Packet>> {
+        let Some(&[high, low, kind]) = self.0.first_chunk() else { return Ok(None) };
+        match usize::from(u16::from_be_bytes([high, low])) {
+            ..3 => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "a packet is shorter than its header; is that an RTDE port?",
+            )),
+            size => {
+                Ok((self.0.len() >= size).then(|| Packet { kind, payload: self.0.drain(..size).skip(3).collect() }))
+            }
+        }
+    }
+
+    pub fn read(&mut self, stream: &mut impl Read) -> io::Result<Packet> {
+        loop {
+            if let Some(packet) = self.take()? {
+                return Ok(packet);
+            }
+            let mut bytes = [0; 8192];
+            match stream.read(&mut bytes)? {
+                0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")),
+                count => self.0.extend(&bytes[..count]),
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Number {
+    Byte,
+    Int,
+    Unsigned,
+    Long,
+    Double,
+}
+
+const TYPES: [(&str, Number, usize); 10] = [
+    ("BOOL", Number::Byte, 1),
+    ("UINT8", Number::Byte, 1),
+    ("INT32", Number::Int, 1),
+    ("UINT32", Number::Unsigned, 1),
+    ("UINT64", Number::Long, 1),
+    ("DOUBLE", Number::Double, 1),
+    ("VECTOR3D", Number::Double, 3),
+    ("VECTOR6D", Number::Double, 6),
+    ("VECTOR6INT32", Number::Int, 6),
+    ("VECTOR6UINT32", Number::Unsigned, 6),
+];
+
+/// The layout of a data packet. Its values are one flat list.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    pub id: u8,
+    /// Each field's kind of number, and how many it has.
+    fields: Vec<(Number, usize)>,
+}
+
+impl Recipe {
+    /// From a controller's answer to the setting up of `names`.
+    pub fn parse(payload: &[u8], names: &[&str]) -> Result<Self> {
+        let (&id, types) = payload.split_first().context("the answer to a recipe is empty")?;
+        let types = String::from_utf8_lossy(types);
+        ensure!(types.split(',').count() == names.len(), "the controller answers {types:?} to {} fields", names.len());
+        let field = |(own, name): (&str, &&str)| match TYPES.iter().find(|known| known.0 == own) {
+            Some(&(_, number, count)) => Ok((number, count)),
+            None if own == "IN_USE" => bail!(
+                "{name} is in use; end the other program, or turn off EtherNet/IP, PROFINET or the URCap that holds it"
+            ),
+            None if own == "NOT_FOUND" => bail!("the controller has no field {name}; it needs PolyScope 5.3 or later"),
+            None => bail!("{name} has the unknown type {own:?}"),
+        };
+        Ok(Self { id, fields: types.split(',').zip(names).map(field).collect::<Result<_>>()? })
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().map(|field| field.1)
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = Number> {
+        self.fields.iter().flat_map(|&(number, count)| std::iter::repeat_n(number, count))
+    }
+
+    pub fn encode(&self, values: impl IntoIterator<Item = f64>) -> Packet {
+        let mut payload = vec![self.id];
+        for (number, value) in self.numbers().zip(values) {
+            match number {
+                Number::Byte => payload.push(value as u8),
+                Number::Int => payload.extend((value as i32).to_be_bytes()),
+                Number::Unsigned => payload.extend((value as u32).to_be_bytes()),
+                Number::Long => payload.extend((value as u64).to_be_bytes()),
+                Number::Double => payload.extend(value.to_be_bytes()),
+            }
+        }
+        Packet { kind: DATA, payload }
+    }
+
+    pub fn decode(&self, payload: &[u8]) -> Result<Vec<f64>> {
+        fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
+            rest.split_off(..N)?.try_into().ok()
+        }
+        let mut rest = payload.strip_prefix(&[self.id]).context("a data packet is for another recipe")?;
+        let value = |number| match number {
+            Number::Byte => take::<1>(&mut rest).map(|[byte]| byte.into()),
+            Number::Int => take(&mut rest).map(|bytes| i32::from_be_bytes(bytes).into()),
+            Number::Unsigned => take(&mut rest).map(|bytes| u32::from_be_bytes(bytes).into()),
+            Number::Long => take(&mut rest).map(|bytes| u64::from_be_bytes(bytes) as f64),
+            Number::Double => take(&mut rest).map(f64::from_be_bytes).filter(|value| value.is_finite()),
+        };
+        let values: Option<Vec<f64>> = self.numbers().map(value).collect();
+        values
+            .filter(|_| rest.is_empty())
+            .context("a data packet does not fit its recipe, or holds a value that is not finite")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_data_packet_is_the_bytes_worked_by_hand() {
+        let recipe = Recipe::parse(b"\x02INT32,DOUBLE,BOOL", &["a", "b", "c"]).unwrap();
+        let bytes = [0, 17, b'U', 2, 0xff, 0xff, 0xff, 0xfe, 0x3f, 0xf8, 0, 0, 0, 0, 0, 0, 1];
+        assert_eq!(recipe.encode([-2.0, 1.5, 1.0]).encode(), bytes);
+        assert_eq!(recipe.decode(&bytes[3..]).unwrap(), [-2.0, 1.5, 1.0]);
+        assert!(Recipe::parse(b"\0INT32,IN_USE", &["a", "b"]).unwrap_err().to_string().starts_with("b is in use"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0), cases: 3000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_stream_gives_its_packets_wherever_it_is_cut_and_noise_gives_no_panic(
+            payloads in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..16), 1..5), cut: usize, noise in prop::collection::vec(0_u8..9, 0..40),
+        ) {
+            let packets: Vec<Packet> = payloads.into_iter().map(|payload| Packet::new(DATA, payload)).collect();
+            let bytes: Vec<u8> = packets.iter().flat_map(Packet::encode).chain(noise).collect();
+            let (first, rest) = bytes.split_at(cut % bytes.len());
+            let (mut stream, mut reader) = (first.chain(rest), Packets::default());
+            let read: Vec<Packet> = std::iter::from_fn(|| reader.read(&mut stream).ok()).collect();
+            prop_assert_eq!(&read[..packets.len()], &packets[..]);
+            for Packet { payload, .. } in read {
+                let recipe = Recipe { id: *payload.first().unwrap_or(&0), fields: vec![(Number::Int, 1), (Number::Unsigned, 2)] };
+                prop_assert!(Recipe::parse(&payload, &["a"]).is_err());
+                prop_assert_eq!(recipe.decode(&payload).ok().map(|values| recipe.encode(values).payload), Some(payload).filter(|own| own.len() == 13));
+            }
+        }
+    }
+}

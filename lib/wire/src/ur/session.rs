@@ -1,0 +1,174 @@
+//! One RTDE connection: what we ask of the controller, and what we tell it.
+
+use std::io::{ErrorKind, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::rtde::{self, Packet, Packets, Recipe};
+use crate::FIRST_PATIENCE;
+
+const RATE_HZ: f64 = 125.0;
+const POLL: Duration = Duration::from_millis(20);
+const OUTPUTS: [&str; 11] = [
+    "timestamp",
+    "actual_q",
+    "actual_qd",
+    "actual_TCP_pose",
+    "tcp_offset",
+    "speed_scaling",
+    "target_speed_fraction",
+    "robot_mode",
+    "safety_mode",
+    "runtime_state",
+    "output_int_register_24",
+];
+/// A counter, whether the program should go on, and six speeds. The registers under 24 belong to fieldbuses.
+const INPUTS: [&str; 8] = [
+    "input_int_register_24",
+    "input_int_register_25",
+    "input_double_register_24",
+    "input_double_register_25",
+    "input_double_register_26",
+    "input_double_register_27",
+    "input_double_register_28",
+    "input_double_register_29",
+];
+const RESTING_RAD_PER_S: f64 = 0.003;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct State {
+    pub(super) time_s: f64,
+    pub joints: [f64; 6],
+    pub(super) speeds: [f64; 6],
+    /// The tool centre point that is set on the pendant, in the base's frame and in the flange's: a place and a rotation vector.
+    pub tcp_poses: [[f64; 6]; 2],
+    /// The share of the speed that is asked for which the controller gives.
+    pub(super) speed_share: f64,
+    robot_mode: i32,
+    safety_mode: i32,
+    pub(super) is_playing: bool,
+    pub(super) echo: i32,
+}
+
+impl State {
+    fn of(values: &[f64]) -> Result<Self> {
+        let &[time_s, ref vectors @ .., scaling, slider, robot_mode, safety_mode, runtime, echo] = values else {
+            bail!("a state is too short")
+        };
+        let &[joints, speeds, in_base, in_flange] = vectors.as_chunks().0 else {
+            bail!("the controller's fields have other types than UR documents")
+        };
+        let (robot_mode, safety_mode, echo) = (robot_mode as i32, safety_mode as i32, echo as i32);
+        Ok(Self {
+            time_s,
+            joints,
+            speeds,
+            tcp_poses: [in_base, in_flange],
+            speed_share: scaling * slider,
+            robot_mode,
+            safety_mode,
+            is_playing: runtime == 2.0,
+            echo,
+        })
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.speeds.iter().all(|speed| speed.abs() < RESTING_RAD_PER_S)
+    }
+
+    pub fn check_modes(&self) -> Result<()> {
+        match self.safety_mode {
+            1 | 2 => {}
+            3 => bail!("the robot is in a protective stop; find its cause, and clear it on the pendant"),
+            5 | 12 | 13 => bail!("a safeguard has stopped the robot"),
+            6 | 7 => bail!("an emergency stop is pressed"),
+            other => bail!("the robot's safety mode is {other}, neither normal nor reduced; see the pendant"),
+        }
+        ensure!(
+            self.robot_mode == 7,
+            "the robot's mode is {}, not running (7); power it on, and release the brakes",
+            self.robot_mode
+        );
+        Ok(())
+    }
+}
+
+pub(super) struct Session {
+    stream: TcpStream,
+    packets: Packets,
+    outputs: Recipe,
+    inputs: Option<Recipe>,
+    /// PolyScope's.
+    pub major_version: u32,
+}
+
+impl Session {
+    /// Also gives the first state. Only a session that `commands` claims the input registers.
+    pub fn open(address: SocketAddr, commands: bool) -> Result<(Self, State)> {
+        let deadline = Instant::now() + FIRST_PATIENCE;
+        let mut stream = TcpStream::connect_timeout(&address, FIRST_PATIENCE)
+            .context("cannot connect; is RTDE enabled under Security > Services?")?;
+        stream.set_nodelay(true).and(stream.set_read_timeout(Some(POLL))).and(stream.set_write_timeout(Some(POLL)))?;
+        let mut packets = Packets::default();
+        let mut request = |kind: u8, payload: &[u8]| -> Result<Vec<u8>> {
+            stream.write_all(&Packet::new(kind, payload).encode()).map_err(lost)?;
+            loop {
+                // Text messages may come before any answer.
+                if let Some(answer) = arrived(packets.read(&mut stream))?.filter(|answer| answer.kind == kind) {
+                    return Ok(answer.payload);
+                }
+                ensure!(Instant::now() < deadline, "gave no answer in {FIRST_PATIENCE:?}");
+            }
+        };
+        ensure!(request(rtde::VERSION, &[0, 2])? == [1], "does not speak RTDE version 2");
+        let major_version =
+            request(rtde::CONTROLLER_VERSION, &[])?.first_chunk().map_or(0, |&bytes| u32::from_be_bytes(bytes));
+        let outputs = Recipe::parse(
+            &request(rtde::OUTPUTS, &[&RATE_HZ.to_be_bytes(), OUTPUTS.join(",").as_bytes()].concat())?,
+            &OUTPUTS,
+        )?;
+        let inputs = commands
+            .then(|| Recipe::parse(&request(rtde::INPUTS, INPUTS.join(",").as_bytes())?, &INPUTS))
+            .transpose()?;
+        ensure!(request(rtde::START, &[])? == [1], "refuses to start sending");
+        let mut session = Self { stream, packets, outputs, inputs, major_version };
+        loop {
+            if let Some(state) = session.latest()? {
+                return Ok((session, state));
+            }
+            ensure!(Instant::now() < deadline, "sent no state in {FIRST_PATIENCE:?}");
+        }
+    }
+
+    /// The newest state, if one comes in a moment.
+    pub fn latest(&mut self) -> Result<Option<State>> {
+        let (mut next, mut newest) = (arrived(self.packets.read(&mut self.stream))?, None);
+        while let Some(packet) = next {
+            (newest, next) = (Some(packet).filter(|packet| packet.kind == rtde::DATA).or(newest), self.packets.take()?);
+        }
+        newest.map(|packet| State::of(&self.outputs.decode(&packet.payload)?)).transpose()
+    }
+
+    pub fn send(&mut self, count: i32, goes_on: bool, speeds: [f64; 6]) -> Result<()> {
+        let Some(inputs) = &self.inputs else { return Ok(()) };
+        self.stream
+            .write_all(&inputs.encode([count.into(), goes_on.into()].into_iter().chain(speeds)).encode())
+            .map_err(lost)
+    }
+}
+
+/// As text, or a broken connection would pass for a closed standard output.
+fn lost(error: std::io::Error) -> anyhow::Error {
+    anyhow::anyhow!("the link to the controller is lost ({error})")
+}
+
+fn arrived(read: std::io::Result<Packet>) -> Result<Option<Packet>> {
+    match read {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
+        read => read.map(Some).map_err(lost),
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    billhook::cli::main(billhook::cli::rig_sim::run)
+}
