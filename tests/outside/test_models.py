@@ -68,14 +68,20 @@ def test_a_model_from_pytorch_chooses_grasps_and_reaches(tmp_path: Path) -> None
     still.weight_ih.data *= 0
     still.register_forward_hook(lambda _module, _inputs, state: (state, state + 0))
     torch.onnx.export(still, (torch.zeros(1, 450), torch.zeros(1, 6)), tmp_path / "prune.onnx", dynamo=False)
-    assert {reach["steps"] for reach in records(*PRUNE, "--policy", tmp_path / "prune.onnx", "--flow", "blank")} == {120}
+    assert {reach["steps"] for reach in records(*PRUNE, "--policy", tmp_path / "prune.onnx", "--flow", "blank")} == {
+        120
+    }
 
 
 def check_takes_the_highest_point(model: Path) -> None:
-    cloud = b"ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\nend_header\n"
-    [target] = records("grasp-score", "--site", "testbed", "--policy", model, stdin=cloud + b"-4 1 -1\n-4.2 2 -0.5\n-4 3 -0.9\n")
+    cloud = (
+        b"ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\nend_header\n"
+    )
+    [target] = records(
+        "grasp-score", "--site", "testbed", "--policy", model, stdin=cloud + b"-4 1 -1\n-4.2 2 -0.5\n-4 3 -0.9\n"
+    )
     assert [target[name] for name in ("x", "y", "z", "yaw")] == pytest.approx([-4.2, 2, -0.75, 0], abs=1e-5)
-    assert records("rollout", "logs", "--policy", model, "--episodes", 1, "--logs", 20)[0]["held"] > 0
+    assert {cycle["yaw"] for cycle in records("rollout", "logs", "--policy", model, "--episodes", 1, "--logs", 8)} == {0}
 
 
 def test_a_model_written_by_hand_chooses_grasps(tmp_path: Path) -> None:

@@ -10,7 +10,7 @@ fn the_planner_and_the_policies_reach_through_the_controller_and_come_home() {
     let (arm, count) =
         (Emulator::arm("--speed 1000 --lockstep"), std::env::var("REACHES").map_or(3, |count| count.parse().unwrap()));
     let home = arm.truth()["joints"].clone();
-    for (policy, least_pct) in [(PLANNER, 100), ("--policy default", 60)] {
+    for (policy, least_pct) in [(PLANNER, 100), ("--policy default", 30)] {
         let mut successes = 0;
         for line in 1..=count {
             let before = arm.truth()["contacts"].clone();

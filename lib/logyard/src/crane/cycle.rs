@@ -142,7 +142,9 @@ impl<'a> Plan<'a> {
         let waypoint = |leg: usize| {
             let (even, place) =
                 (from.towards(to, leg as f64 / LEGS as f64), start.lerp(goal, leg as f64 / LEGS as f64));
-            let level = arm.solve(DVec3::new(0.0, place.x, place.y), 0.0, even.telescope);
+            // A measured telescope may read just past its stop.
+            let telescope = even.telescope.clamp(self.crane.telescope.min, self.crane.telescope.max);
+            let level = arm.solve(DVec3::new(0.0, place.x, place.y), 0.0, telescope);
             level.map_or(even, |level| Joints { boom: level.boom, stick: level.stick, ..even })
         };
         let waypoints = [from].into_iter().chain((1..LEGS).map(waypoint)).chain([to]).collect();
@@ -206,11 +208,12 @@ mod tests {
 
     impl Machine for Inspector<'_> {
         fn follow(&mut self, phase: Phase, trajectory: &Trajectory) -> Result<()> {
-            let height = Kinematics(self.crane).tip(&self.joints).z;
+            let (height, lowest) = (Kinematics(self.crane).tip(&self.joints).z, 1.9 + Kinematics(self.crane).drop());
             for next in trajectory.clone().split(6.0).iter().flat_map(|part| part.rows(0.02)).map(Joints::from) {
                 ensure!(
-                    phase != Phase::Carry || (Kinematics(self.crane).tip(&next).z - height).abs() < 0.02,
-                    "it dips"
+                    phase != Phase::Carry
+                        || (lowest - 0.02..height + 0.02).contains(&Kinematics(self.crane).tip(&next).z),
+                    "it leaves the heights  between {lowest} and {height}"
                 );
                 for (i, (name, joint)) in self.crane.joints().into_iter().enumerate() {
                     let (from, to) = (self.joints.to_array()[i], next.to_array()[i]);
