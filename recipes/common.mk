@@ -12,6 +12,8 @@ sized = $(if $(filter smoke,$(BUDGET)),$(2),$(1))
 budgeted = $(if $(filter-out full smoke,$(BUDGET)),$(BUDGET),$(call sized,$(1),$(2)))
 # $(call model,NAME,FILE)
 model = $(if $(filter own,$(MODELS)),$(2),$(1))
+# The files among some words. In a pattern rule itself, make would put the stem for this %.
+model-files = $(filter %.onnx,$(1))
 
 # Each ends a command that makes $@.
 resumed = -o $@.part --resume && mv $@.part.run $@.run && mv $@.part $@

@@ -44,7 +44,7 @@ variant-tuned-encoder := --init $(bc) --train-encoder
 variant-tuned-cloud := --init $(bc) --critic cloud
 variants := $(patsubst variant-%,%,$(sort $(filter variant-%,$(.VARIABLES))))
 
-$(LOGS)/bc-rl.onnx: $(filter %.onnx,$(bc)) | build
+$(LOGS)/bc-rl.onnx: $(call model-files,$(bc)) | build
 	mkdir -p $(@D)
 	$(ppo) $(variant-tuned) --seed 1 --cycles $(call budgeted,50000,1) $(trained)
 
@@ -53,7 +53,7 @@ $(LOGS)/rl.onnx: | build
 	$(ppo) --seed 1 --cycles $(call budgeted,25000,1) $(trained)
 
 # The stem is VARIANT/SEED.
-$(LOGS)/ablation/%.onnx: $(filter %.onnx,$(bc)) | build
+$(LOGS)/ablation/%.onnx: $(call model-files,$(bc)) | build
 	mkdir -p $(@D)
 	$(ppo) $(variant-$(*D)) --seed $(*F) --cycles $(call budgeted,4000,1) $(call sized,--screens 1,) $(trained)
 
@@ -68,7 +68,7 @@ policy-bc := $(bc)
 policy-bc-farthest := $(bc) --sample farthest
 $(foreach name,bc-rl rl regression,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
 
-$(LOGS)/piles/%.jsonl: $$(filter %.onnx,$$(policy-$$*)) | build
+$(LOGS)/piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	mkdir -p $(@D)
 	rollout logs --policy $(or $(policy-$*),$*) --name $* --seed 901 --episodes $(PILES) $(pile) $(resumed)
 

@@ -44,7 +44,7 @@ flags-default-untried := $(part)
 parts := calibration scan map rethinking
 $(foreach name,$(parts),$(eval flags-without-$(name) := --without $(name) $(part)))
 
-$(PRUNING)/reaches/%.jsonl: $$(filter %.onnx,$$(flags-$$(*F))) | build
+$(PRUNING)/reaches/%.jsonl: $$(call model-files,$$(flags-$$(*F))) | build
 	mkdir -p $(@D)
 	$(evaluate) --architecture $(*D) --name $(*F) $(or $(flags-$(*F)),--policy $(*F) --episodes $(REACHES)) $(resumed)
 
