@@ -75,8 +75,26 @@ pub(super) fn mounted(mount: Mount) -> (DAffine3, Joints) {
     (DAffine3::from_rotation_translation(DQuat::from_rotation_z(turn), cut_point.into()), home)
 }
 
-pub(crate) fn cutter_blocks() -> [Bounds; 4] {
+fn cutter_blocks() -> [Bounds; 4] {
     CUTTER.map(|block| Bounds::try_from(block).expect("it is a box"))
+}
+
+/// Whether a ray from the camera meets the cutter.
+pub(crate) fn behind_cutter(tool_from_camera: DAffine3) -> impl Fn(DVec3) -> bool {
+    let DAffine3 { matrix3, translation: eye } = tool_from_camera;
+    let [_, blocks @ ..] = cutter_blocks();
+    let whole = Bounds::around(blocks.iter().flat_map(Bounds::corners));
+    move |ray| {
+        let ray = matrix3 * ray;
+        let meets = |block: &Bounds| block.span_of_ray(eye, ray).is_some_and(|(enters, _)| enters > 0.0);
+        ray.y < 0.0 && whole.span_of_ray(eye, ray).is_some() && blocks.iter().any(meets)
+    }
+}
+
+/// The same within an angle, for a ray whose z is 1. The cutter's edge stands still in every frame, and spoils matches.
+pub(crate) fn beside_cutter(tool_from_camera: DAffine3, margin_rad: f64) -> impl Fn(DVec3) -> bool {
+    let is_hidden = behind_cutter(tool_from_camera);
+    move |ray| [-1.0, 0.0, 1.0].into_iter().any(|x| is_hidden(ray + DVec3::new(x, 1.0, 0.0) * margin_rad))
 }
 
 impl Body {

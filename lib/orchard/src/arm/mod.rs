@@ -9,8 +9,8 @@ mod servo;
 
 use anyhow::{Context, Result};
 use billhook_site::Mount;
-pub(crate) use body::cutter_blocks;
 pub use body::{Body, Link, Sphere};
+pub(crate) use body::{behind_cutter, beside_cutter};
 pub use camera::Camera;
 pub use chain::{Chain, Joints, Twist, check_limits, travel, twist_between};
 use glam::DAffine3;

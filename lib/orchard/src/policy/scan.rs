@@ -1,6 +1,6 @@
 //! Where to put the camera, to look at a cutpoint from the robot's own side of the row.
 
-use glam::{DAffine3, DMat3, DVec2, DVec3};
+use glam::{DAffine3, DMat3, DVec3};
 
 use crate::arm::{Joints, Robot, travel};
 use crate::plan::{Checker, narrowed};
@@ -21,7 +21,7 @@ impl Scan {
         Self { cutpoint, facing: robot.base_from_tool(start).matrix3 }
     }
 
-    /// Joints that can be reached straight from `from`, with the camera `aside` the cutpoint and `back` from it.
+    /// Joints that can be reached straight from `from`, with the camera rolled, and at `place` from the cutpoint in the facing axes.
     ///
     /// Where that won't do, it tries from further back and from nearer to where the camera is.
     pub fn viewpoint(
@@ -29,13 +29,13 @@ impl Scan {
         robot: &Robot,
         checker: &Checker,
         from: &Joints,
-        aside: DVec2,
-        back: f64,
+        place: DVec3,
+        roll: f64,
     ) -> Option<Joints> {
         let eye_in_tool = robot.camera.tool_from_camera.translation;
         let eye_now = robot.base_from_tool(from).transform_point3(eye_in_tool);
-        let attempt = |(share, back): (f64, f64)| {
-            let eye = eye_now.lerp(self.cutpoint + self.facing * aside.extend(-back), share);
+        let attempt = |(share, further): (f64, f64)| {
+            let eye = eye_now.lerp(self.cutpoint + self.facing * (place - DVec3::Z * further), share);
             // Not straight at the cutpoint, or the jaws would always hide the same wood.
             let ahead = self
                 .facing
@@ -43,12 +43,14 @@ impl Scan {
                 .lerp((self.cutpoint - eye).normalize(), 0.65 * share + 0.8 * (1.0 - share))
                 .normalize();
             let across = self.facing.y_axis.cross(ahead).normalize();
-            let axes = DMat3::from_cols(across, ahead.cross(across), ahead) * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
+            let axes = DMat3::from_cols(across, ahead.cross(across), ahead)
+                * DMat3::from_rotation_z(roll * share)
+                * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
             straight_to(robot, checker, from, DAffine3::from_mat3_translation(axes, eye - axes * eye_in_tool))
         };
         [1.0, 0.75, 0.5, 0.25]
             .into_iter()
-            .flat_map(|share| [0.0, -0.06, 0.08].map(|more| (share, back + more)))
+            .flat_map(|share| [0.0, -0.06, 0.08].map(|more| (share, more)))
             .find_map(attempt)
     }
 }

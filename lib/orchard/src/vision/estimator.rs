@@ -13,9 +13,11 @@ use super::mount::Mount;
 use super::sweep::{View, sweep};
 use super::tracks::tracks;
 use super::{Detail, Flow, Frame, Shot};
-use crate::arm::Camera;
+use crate::arm::{Camera, beside_cutter};
 
 const NEAREST_M: f32 = 0.15;
+/// Tracks keep off the cutter by half a patch, and by as much as the mount may be off.
+const CUTTER_MARGIN_RAD: f64 = 0.1;
 const NEAREST_FINE_M: f32 = 0.2;
 
 pub struct Estimator<'a> {
@@ -59,8 +61,9 @@ impl Estimator<'_> {
             Some(measured) => measured.field(quarter.pinhole, mount.expected(best_motion)),
             None => sweep(quarter, quarter.pinhole, &[(&best.0[2], mount.expected(best_motion))], NEAREST_M),
         };
+        let is_cutter = beside_cutter(mount.tool_from_camera(), CUTTER_MARGIN_RAD);
         let refine = |&(frame, motion): &(&Pyramid, DAffine3)| match self.calibrates {
-            true => mount.learn(motion, &tracks(now, frame, mount.expected(motion), &coarse)),
+            true => mount.learn(motion, &tracks(now, frame, mount.expected(motion), &coarse, &is_cutter)),
             false => mount.expected(motion),
         };
         let poses: Vec<DAffine3> = earlier.iter().map(refine).collect();

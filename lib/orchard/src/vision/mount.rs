@@ -8,11 +8,13 @@ use nalgebra::{Matrix3, SMatrix, SVector};
 
 use super::tracks::Track;
 
-const MOUNT_RAD: f64 = 0.03;
+const MOUNT_RAD: f64 = 0.02;
 const PAIR_RAD: f64 = 0.003;
 const PAIR_M: f64 = 0.001;
 /// No track is better than this, at a focal length of 1.
 const TRACK_RAD: f64 = 0.0007;
+/// Tracks share their errors, so each counts as this much of one that doesn't.
+const TRACK_SHARE: f64 = 0.3;
 
 /// The mount's turn, the pair's turn, and the pair's shift.
 type Unknowns = SVector<f64, 9>;
@@ -67,7 +69,8 @@ impl Mount {
                 let line = |pose: &DAffine3| pose.translation.cross(pose.transform_vector3(*other));
                 let residual = |pose: &DAffine3| line(pose).dot(*own) / line(pose).truncate().length().max(1e-9);
                 let (error, across) = (residual(&pose), line(&pose).truncate().normalize_or_zero());
-                let weight = (across.dot(*covariance * across) + TRACK_RAD.powi(2) + (error / width).powi(2)).recip();
+                let weight =
+                    TRACK_SHARE / (across.dot(*covariance * across) + TRACK_RAD.powi(2) + (error / width).powi(2));
                 let slopes = Unknowns::from_fn(|at, _| (residual(&nudged[at]) - error) / STEP);
                 information.ger(weight, &slopes, &slopes, 1.0);
                 pull -= slopes * (weight * error);

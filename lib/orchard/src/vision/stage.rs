@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::OnceLock;
 
-use billhook_cloud::{Bounds, Pinhole};
+use billhook_cloud::Pinhole;
 use billhook_learn::vectorised;
 use billhook_pipe::seed::{self, Rng};
 use glam::{Affine3A, DAffine3, DQuat, DVec3, Vec3, Vec4};
@@ -13,7 +13,7 @@ use rand_distr::{Distribution, StandardNormal, UnitSphere};
 use super::canvas::{Canvas, Finish, Solid, paint, trace};
 use super::scenery::Prop;
 use super::{Field, Frame, Scenery};
-use crate::arm::{Joints, Robot, cutter_blocks};
+use crate::arm::{Joints, Robot, behind_cutter};
 
 const DEGREE: f64 = PI / 180.0;
 const DOME_M: f32 = 4.0;
@@ -162,7 +162,7 @@ impl<'a> Stage<'a> {
     fn traced(&self, pinhole: Pinhole, solids: &[Solid], fattening: f32) -> Field {
         let (mut canvas, mut inverse_depths) = (Canvas::new(pinhole, fattening), Vec::new());
         trace(&mut canvas, solids);
-        let is_hidden = self.behind_cutter();
+        let is_hidden = behind_cutter(self.tool_from_camera);
         for (row, depths) in canvas.depth_rows().enumerate() {
             let inverse = |(column, &depth): (usize, &f32)| {
                 if depth == f32::MAX || is_hidden(pinhole.ray(column, row)) { 0.0 } else { depth.recip() }
@@ -170,17 +170,6 @@ impl<'a> Stage<'a> {
             inverse_depths.extend(depths.iter().enumerate().map(inverse));
         }
         Field { pinhole, inverse_depths }
-    }
-
-    /// Whether a ray from the camera meets the cutter.
-    fn behind_cutter(&self) -> impl Fn(DVec3) -> bool {
-        let (blocks, DAffine3 { matrix3, translation: eye }) = (cutter_blocks(), self.tool_from_camera);
-        let whole = Bounds::around(blocks[1..].iter().flat_map(Bounds::corners));
-        move |ray| {
-            let ray = matrix3 * ray;
-            let meets = |block: &Bounds| block.span_of_ray(eye, ray).is_some_and(|(enters, _)| enters > 0.0);
-            ray.y < 0.0 && whole.span_of_ray(eye, ray).is_some() && blocks[1..].iter().any(meets)
-        }
     }
 
     /// What the camera gives at a step: textured, lit, with the cutter in view, and noisy.
@@ -210,7 +199,7 @@ impl<'a> Stage<'a> {
         paint(&mut canvas, (camera_from_base.translation.as_vec3(), DOME_M), &far_off, &solids, &bark);
         let (mut greys, width) = (canvas.grey_rows().collect::<Vec<_>>().concat(), usize::from(pinhole.width));
         let cutter = self.cutter.get_or_init(|| {
-            let is_hidden = self.behind_cutter();
+            let is_hidden = behind_cutter(self.tool_from_camera);
             (0..greys.len()).filter(|at| is_hidden(pinhole.ray(at % width, at / width))).collect()
         });
         cutter.iter().for_each(|&at| greys[at] = CUTTER_GREY);

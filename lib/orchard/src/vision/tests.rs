@@ -77,7 +77,7 @@ fn the_sweep_finds_a_twig_s_depth_and_the_camera_s_true_turn() {
                 DQuat::from_mat3(&believed.matrix3).angle_between(DQuat::from_mat3(&stage.tool_from_camera.matrix3));
         }
     }
-    assert!(errors[1] < 0.8 * errors[0], "{errors:?}");
+    assert!(errors[1] < 0.7 * errors[0], "{errors:?}");
 }
 
 #[test]

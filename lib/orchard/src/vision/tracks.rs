@@ -21,13 +21,20 @@ pub(super) struct Track {
 }
 
 /// Follows points of `guess`, a flow of `now`, into `earlier`.
-pub(super) fn tracks(now: &Pyramid, earlier: &Pyramid, earlier_from_camera: DAffine3, guess: &Field) -> Vec<Track> {
+pub(super) fn tracks(
+    now: &Pyramid,
+    earlier: &Pyramid,
+    earlier_from_camera: DAffine3,
+    guess: &Field,
+    is_cutter: impl Fn(DVec3) -> bool,
+) -> Vec<Track> {
     let (width, values) = (usize::from(guess.pinhole.width), &guess.inverse_depths);
     // A pixel with neighbours of its own depth is not on an edge.
     let is_smooth = |at: usize| {
         [at - 1, at + 1, at - width, at + width].iter().all(|&next| (values[next] - values[at]).abs() < 0.15)
     };
-    let candidates = (width..values.len() - width).filter(|&at| is_smooth(at));
+    let candidates = (width..values.len() - width)
+        .filter(|&at| is_smooth(at) && !is_cutter(guess.pinhole.ray(at % width, at / width)));
     let (near, far): (Vec<usize>, _) = candidates.partition(|&at| values[at] > NEAR_INVERSE_DEPTH);
     let spread = [near, far].into_iter().zip(COUNTS).flat_map(|(all, count)| {
         (0..count.min(all.len())).map(move |index| all[index * all.len() / count.min(all.len())])

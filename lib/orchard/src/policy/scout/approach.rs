@@ -31,8 +31,12 @@ const APART_RAD: f64 = 0.25;
 /// The tool strays when it is this near to the trellis, or to the cutpoint's depth, away from the cutpoint.
 const STANDOFF_M: f64 = 0.15;
 const RISK_PER_STRAY_M: f64 = 2.0;
-/// Of touching loose wood: at the goal, and in each step.
-const LOOSE_RISKS: [f64; 2] = [0.1, 0.02];
+/// Of touching doubtful wood: with the cutter at the goal, in each step, and with any link at the goal.
+const DOUBT_RISKS: [f64; 3] = [0.14, 0.035, 0.05];
+/// Places on the cutter's outside, and the risk of each metre by which one goes into the trellis.
+const CORNERS: [[f64; 3]; 5] =
+    [[0.0, 0.04, 0.02], [0.0, -0.04, 0.02], [0.035, 0.1, -0.1], [-0.035, 0.1, -0.1], [0.0, -0.04, -0.15]];
+const RISK_PER_CORNER_M: f64 = 0.6;
 const RISK_AT_A_LIMIT: f64 = 0.3;
 const RISK_PER_STEP: f64 = 0.004;
 
@@ -81,9 +85,9 @@ impl Approach<'_> {
         let obstacles: [Obstacles; MARGINS.len()] = MARGINS.map(|(margin, _)| self.limbs.obstacles(margin));
         let checkers = obstacles.each_ref().map(|obstacles| self.oracle.checker(obstacles, DAffine3::IDENTITY));
         let widest = checkers.iter().position(|checker| checker.contact(&narrowed(start)).is_none())?;
-        let loose = self.limbs.loose();
-        let loose = self.oracle.checker(&loose, DAffine3::IDENTITY);
-        let goals = self.goals(&checkers, &loose, widest, start, rng);
+        let doubts = self.limbs.doubts();
+        let doubts = self.oracle.checker(&doubts, DAffine3::IDENTITY);
+        let goals = self.goals(&checkers, &doubts, widest, start, rng);
 
         let mut best: Option<Route> = None;
         for (index, goal) in goals.iter().enumerate().take(TRIED) {
@@ -98,7 +102,7 @@ impl Approach<'_> {
                     (best.is_none() && index < SEARCHED && margin + 1 == MARGINS.len().min(goal.margin + 2))
                         .then(|| self.searched_path(checker, start, &goal.at, rng))?
                 });
-                let route = path.and_then(|path| self.route([checker, &loose], start, goal, path, rng));
+                let route = path.and_then(|path| self.route([checker, &doubts], start, goal, path, rng));
                 best = best.into_iter().chain(route).min_by(|a, b| a.risk.total_cmp(&b.risk));
             }
         }
@@ -107,7 +111,7 @@ impl Approach<'_> {
 
     fn route(
         &self,
-        [checker, loose]: [&Checker; 2],
+        [checker, doubts]: [&Checker; 2],
         start: &Joints,
         goal: Choice<Joints>,
         mut path: Vec<Pose>,
@@ -126,9 +130,9 @@ impl Approach<'_> {
                 (tip - self.cut.point, self.limbs.planes_from_base.map_or(-1.0, |frame| frame.transform_point3(tip).z));
             (offset.dot(self.inwards).max(past_trellis) + STANDOFF_M).min(offset.length() - 0.25).max(0.0)
         };
-        let brushes = motion.joints.iter().filter(|joints| loose.contact(&narrowed(joints)).is_some()).count();
+        let brushes = motion.joints.iter().filter(|joints| doubts.contact(&narrowed(joints)).is_some()).count();
         let risk = goal.total()
-            + LOOSE_RISKS[1] * brushes as f64
+            + DOUBT_RISKS[1] * brushes as f64
             + RISK_PER_STEP * motion.twists.len() as f64
             + RISK_PER_STRAY_M * motion.joints.iter().map(astray).fold(0.0, f64::max);
         (motion.twists.len() <= self.steps_left).then_some(Route { motion, margin: goal.margin, risk })
@@ -180,7 +184,7 @@ impl Approach<'_> {
     fn goals(
         &self,
         checkers: &[Checker],
-        loose: &Checker,
+        doubts: &Checker,
         widest: usize,
         start: &Joints,
         rng: &mut Rng,
@@ -188,7 +192,7 @@ impl Approach<'_> {
         let narrowest = &checkers[checkers.len() - 1];
         let judge = |at: DAffine3| {
             let risk = self.oracle.has_room(narrowest, at).then(|| self.pose_risk(at))??
-                + if self.oracle.has_room(loose, at) { 0.0 } else { LOOSE_RISKS[0] };
+                + if self.oracle.has_room(doubts, at) { 0.0 } else { DOUBT_RISKS[0] };
             Some(Choice {
                 at,
                 margin: (widest..checkers.len()).find(|&margin| self.oracle.has_room(&checkers[margin], at))?,
@@ -224,7 +228,11 @@ impl Approach<'_> {
                 let margin = is_clear(narrowest)
                     .then(|| (pose.margin..checkers.len()).find(|&margin| is_clear(&checkers[margin])))
                     .flatten();
-                goals.extend(margin.map(|margin| Choice { at, margin, risk: pose.risk + self.arm_risk(&at, start) }));
+                goals.extend(margin.map(|margin| Choice {
+                    at,
+                    margin,
+                    risk: pose.risk + self.arm_risk(&at, start) + if is_clear(doubts) { 0.0 } else { DOUBT_RISKS[2] },
+                }));
             }
             if goals.len() >= ENOUGH_GOALS {
                 break;
@@ -251,10 +259,22 @@ impl Approach<'_> {
         // Where the twig crosses the mouth, as shares of the way from its middle to the jaws and to their tips.
         let crossing = point - direction * (point.x / direction.x);
         let in_mouth = [(crossing.y - 0.004) / 0.028, (crossing.z + 0.015) / 0.025];
-        let is_like = |missed: &&DAffine3| missed.x_axis.dot(pose.x_axis).abs() > 0.97;
+        let is_like = |missed: &&DAffine3| {
+            missed.x_axis.dot(pose.x_axis).abs() > 0.97 && missed.translation.distance(pose.translation) < 0.025
+        };
         let behind = (pose.transform_point3(DVec3::NEG_Z * 0.19) - self.cut.point).dot(self.inwards);
         let near_limits: f64 = shares.chain(in_mouth).map(|share| RISK_AT_A_LIMIT * share.powi(8)).sum();
-        Some(near_limits + 0.2 * self.missed.iter().filter(is_like).count() as f64 + 0.5 * (behind + 0.15).max(0.0))
+        // Whatever was missed lies in the trellis, so the less of the cutter goes through it the better.
+        let through = self.limbs.planes_from_base.map_or(0.0, |frame| {
+            let depth = |corner: DVec3| frame.transform_point3(pose.transform_point3(corner)).z;
+            CORNERS.into_iter().map(|corner| (depth(corner.into()) + 0.04).clamp(0.0, 0.07)).sum()
+        });
+        Some(
+            near_limits
+                + RISK_PER_CORNER_M * through
+                + 0.2 * self.missed.iter().filter(is_like).count() as f64
+                + 0.5 * (behind + 0.15).max(0.0),
+        )
     }
 
     /// Links that go deep into the row, or far round, may meet wood that the camera never saw.

@@ -1,6 +1,6 @@
 //! Tells what is firm from what gives way. In a trained tree, trunks, limbs and wires run straight for longer than twigs do.
 
-use billhook_cloud::{Shape, segment_distance};
+use billhook_cloud::{Bounds, Shape, segment_distance};
 use billhook_pipe::seed::Rng;
 use glam::{DAffine3, DVec3};
 use rand::seq::SliceRandom;
@@ -19,6 +19,10 @@ const LOOSE_RADIUS_M: f64 = 0.006;
 const COMPANY: (usize, f64) = (3, 0.02);
 /// The sweep makes wood this much thicker.
 const FATTENING_M: f64 = 0.006;
+/// Of a limb in the facade that is taken to be there, and of one that may be.
+const LEAST_LIKENESSES: [f32; 2] = [0.21, 0.12];
+/// Half the width and the height of what a scan shows of the trellis, and half its thickness.
+const SEEN_M: [f64; 3] = [0.36, 0.28, 0.07];
 const SEEDS: usize = 80;
 const SEED_RADIUS_M: f64 = 0.05;
 const INLIER_M: f64 = 0.014;
@@ -35,8 +39,8 @@ const THINNEST_M: f64 = 0.004;
 pub(super) struct Limbs {
     /// Each piece's ends and radius.
     pub firm: Vec<([DVec3; 2], f64)>,
-    /// The other wood, but for the twig. Most of it gives way, and some doesn't.
-    loose: Vec<DVec3>,
+    /// What may be firm: faint limbs, other wood than the twig, and the trellis where the camera has not looked.
+    doubts: Vec<Shape>,
     /// z points through the trellis.
     pub planes_from_base: Option<DAffine3>,
 }
@@ -55,8 +59,13 @@ impl Limbs {
         if let Some(trellis) = Trellis::fit(&points, inwards, rng) {
             let base_from_planes = trellis.frame(cutpoint, inwards);
             limbs.planes_from_base = Some(base_from_planes.inverse());
-            limbs.firm = tied_wood(&Facade::new(&map.shots, map.tool_from_camera, base_from_planes), base_from_planes);
-            limbs.firm.retain(|&(ends, _)| !is_twig(ends));
+            let facade = Facade::new(&map.shots, map.tool_from_camera, base_from_planes);
+            let [firm, faint] = LEAST_LIKENESSES.map(|least| {
+                tied_wood(&facade, base_from_planes, least).into_iter().filter(|&(ends, _)| !is_twig(ends))
+            });
+            limbs.firm.extend(firm);
+            limbs.doubts.extend(faint.map(|([a, b], radius)| Shape::Capsule { a, b, radius: radius + LOOSE_RADIUS_M }));
+            limbs.doubts.extend(unseen_trellis().map(|block| Shape::placed_box(block, base_from_planes)));
             points.retain(|&point| {
                 limbs.firm.iter().all(|&(ends, radius)| segment_distance(ends, [point; 2]) > SLEEVE_M.max(radius))
             });
@@ -94,17 +103,26 @@ impl Limbs {
         let is_other = |point: &&DVec3| {
             point.distance(cutpoint) < LOOSE_REACH_M && twig.is_none_or(|twig| !twig.line.is_within(SLEEVE_M, **point))
         };
-        limbs.loose = points.iter().filter(is_other).filter(has_company).copied().collect();
+        let loose = points.iter().filter(is_other).filter(has_company);
+        limbs.doubts.extend(loose.map(|&position| Shape::Sphere { position, radius: LOOSE_RADIUS_M }));
         limbs
     }
 
-    pub fn loose(&self) -> Obstacles {
-        Obstacles::new(self.loose.iter().map(|&point| Shape::Capsule { a: point, b: point, radius: LOOSE_RADIUS_M }))
+    pub fn doubts(&self) -> Obstacles {
+        Obstacles::new(self.doubts.iter().cloned())
     }
 
     pub fn obstacles(&self, margin: f64) -> Obstacles {
         Obstacles::new(self.firm.iter().map(|&([a, b], radius)| Shape::Capsule { a, b, radius: radius + margin }))
     }
+}
+
+/// Four slabs about a window, in the trellis's frame.
+fn unseen_trellis() -> impl Iterator<Item = Bounds> {
+    let [x, y, z] = SEEN_M;
+    [[-2.0, -2.0, -x, 2.0], [x, -2.0, 2.0, 2.0], [-x, -2.0, x, -y], [-x, y, x, 2.0]]
+        .into_iter()
+        .map(move |[x0, y0, x1, y1]| Bounds::try_from([x0, y0, -z, x1, y1, z]).expect("it is a box"))
 }
 
 /// Points along a line.

@@ -3,6 +3,7 @@
 use glam::{DAffine3, DVec3, IVec3};
 use rustc_hash::FxHashMap;
 
+use crate::arm::beside_cutter;
 use crate::vision::{Field, Shot, parallax};
 
 const VOXEL_M: f64 = 0.01;
@@ -14,6 +15,7 @@ const FLOW_ERROR_PX: f64 = 0.3;
 const WORST_DEVIATION_M: f64 = 0.016;
 /// A frame that sees through a cube takes away this much of a frame that sees it.
 const AGAINST: f64 = 0.6;
+const CUTTER_MARGIN_RAD: f64 = 0.04;
 const CONFIRMED: f64 = 1.9;
 
 struct Voxel {
@@ -38,7 +40,9 @@ impl Map {
         let deviation = |point: DVec3| {
             FLOW_ERROR_PX * point.z * point.z / (pinhole.fx * parallax(earlier_from_camera, point / point.z))
         };
-        for seen in field.points().filter(|&point| deviation(point) < WORST_DEVIATION_M) {
+        let is_cutter = beside_cutter(self.tool_from_camera, CUTTER_MARGIN_RAD);
+        for seen in field.points().filter(|&point| deviation(point) < WORST_DEVIATION_M && !is_cutter(point / point.z))
+        {
             let (point, weight) = (base_from_camera.transform_point3(seen), (deviation(seen) + 0.002).powi(-2));
             if point.distance(cutpoint) < REACH_M {
                 let at = *self.places.entry((point / VOXEL_M).floor().as_ivec3()).or_insert_with(|| {

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use approach::{Approach, MARGINS};
 use billhook_pipe::seed::Rng;
-use glam::{DAffine3, DVec2, DVec3};
+use glam::{DAffine3, DQuat, DVec2, DVec3};
 use limbs::Limbs;
 use map::Map;
 
@@ -37,22 +37,32 @@ const VIEWS_M: [[f64; 2]; 10] = [
     [0.1, 0.28],
     [0.15, 0.0],
 ];
-const FIRST_VIEWS: usize = 3;
+const FIRST_VIEWS: usize = 4;
+const STEPS_PER_VIEW: usize = 6;
 const BACK_M: f64 = 0.37;
 const RETREAT_M: f64 = 0.1;
+/// A roll shows how the camera is turned on the tool, however far off the scene is: in the retreat, and in each view.
+const ROLLS_RAD: [f64; 2] = [0.55, 0.25];
+/// The camera keeps the first from the trellis. Until that is found, it stays further back by the second.
+const STANDOFFS_M: [f64; 2] = [0.28, 0.06];
+/// A scan halts when so many more points would come this near to the jaws.
+const CROWD: (usize, f64) = (4, 0.075);
 /// A scan keeps this far from the limbs.
 const SCAN_MARGIN_M: f64 = 0.04;
+/// What stops a scan more often than this is taken to be a stray, or a twig.
+const MOST_HALTS: usize = 3;
 /// A window with less parallax at the cutpoint is too unsure of its depths.
 const LEAST_PARALLAX_RAD: f64 = 0.06;
 /// On the way in, it thinks again after so many steps.
 const RETHINK_STEPS: usize = 4;
-/// After so many views or steps, it is in a hurry.
-const HURRY_VIEWS: usize = 6;
-const HURRY_STEPS: usize = 55;
+/// After so many steps, it is in a hurry.
+const HURRY_STEPS: usize = 50;
+/// After this, too few steps are left for a way in.
+const LAST_SCAN_STEP: usize = 95;
 /// What it asks before it goes in: at first, and in a hurry.
 const LEAST_COVERAGE: [f64; 2] = [0.55, 0.4];
 const LEAST_POINTS: [usize; 2] = [900, 400];
-const RISKIEST: [f64; 2] = [0.45, 0.95];
+const RISKIEST: [f64; 2] = [0.6, 1.25];
 /// Each fit of the limbs differs by about this much, which is no reason to turn back.
 const REFIT_M: f64 = 0.003;
 
@@ -92,13 +102,27 @@ pub(super) struct Scout<'a> {
     missed: Vec<DAffine3>,
     phase: Phase,
     views: usize,
+    halts: usize,
     route: VecDeque<Joints>,
 }
 
 impl<'a> Scout<'a> {
     pub fn new(oracle: &'a Oracle, without: &'a [Part], rng: Rng) -> Self {
         let (map, near, limbs, missed, route) = Default::default();
-        Self { oracle, without, rng, map, near, limbs, twig: None, missed, phase: Phase::Scanning, views: 0, route }
+        Self {
+            oracle,
+            without,
+            rng,
+            map,
+            near,
+            limbs,
+            twig: None,
+            missed,
+            phase: Phase::Scanning,
+            views: 0,
+            halts: 0,
+            route,
+        }
     }
 
     fn has(&self, part: Part) -> bool {
@@ -135,25 +159,49 @@ impl<'a> Scout<'a> {
         if self.views == 0 {
             // The first move is blind, so it begins away from the tree.
             let checker = self.oracle.checker(&obstacles, DAffine3::IDENTITY);
-            let back = senses.base_from_tool() * DAffine3::from_translation(DVec3::NEG_Z * RETREAT_M);
+            let back = senses.base_from_tool()
+                * DAffine3::from_rotation_translation(DQuat::from_rotation_z(ROLLS_RAD[0]), DVec3::NEG_Z * RETREAT_M);
             joints = scan::straight_to(senses.robot, &checker, &joints, back).unwrap_or(joints);
         }
-        let aside = if self.views == 0 && !self.has(Part::Scan) { DVec2::ZERO } else { VIEWS_M[self.views].into() };
+        let aside = if self.views == 0 && !self.has(Part::Scan) {
+            DVec2::ZERO
+        } else {
+            VIEWS_M[self.views % VIEWS_M.len()].into()
+        };
+        let mut place = aside.extend(-BACK_M);
+        // The trellis may lean towards the robot, and stand well before the cutpoint.
+        let past = |planes: DAffine3| planes.transform_point3(senses.cutpoint + scan.facing * place).z + STANDOFFS_M[0];
+        place.z -= self.limbs.planes_from_base.map_or(STANDOFFS_M[1], past).clamp(0.0, 0.2);
+        let roll = ROLLS_RAD[1] * [-1.0, 1.0][self.views % 2];
         let viewpoint =
-            scan.viewpoint(senses.robot, &self.oracle.checker(&obstacles, DAffine3::IDENTITY), &joints, aside, BACK_M);
+            [(SCAN_MARGIN_M, roll), (SCAN_MARGIN_M, 0.0), (0.0, 0.0)].into_iter().find_map(|(margin, roll)| {
+                let obstacles = self.limbs.obstacles(margin);
+                scan.viewpoint(senses.robot, &self.oracle.checker(&obstacles, DAffine3::IDENTITY), &joints, place, roll)
+            });
+        // Where it is hemmed in, the way that it came is clear.
+        let corners = match viewpoint {
+            Some(viewpoint) => vec![senses.joints(), joints, viewpoint],
+            None if self.views == 0 => vec![senses.joints(), joints],
+            None => senses.path().iter().rev().take(4).copied().collect(),
+        };
         self.views += 1;
-        self.follow(
-            Phase::Scanning,
-            Motion::along(senses.robot, &[senses.joints(), joints, viewpoint.unwrap_or(joints)]),
-        );
+        self.follow(Phase::Scanning, Motion::along(senses.robot, &corners));
+    }
+
+    /// Whether the next step would take the jaws nearer to anything in the map, and too near.
+    fn is_blocked(&self, senses: &Senses) -> bool {
+        let (points, Some(next)) = (self.map.points(), self.route.front()) else { return false };
+        let crowd = |joints: &Joints| {
+            let tip = senses.robot.base_from_tool(joints).translation;
+            points.iter().filter(|point| point.distance(tip) < CROWD.1).count()
+        };
+        crowd(next) > crowd(&senses.joints()) + CROWD.0
     }
 
     /// Whether it found a way in that is worth the risk. The longer it has looked, the more it will risk.
     fn enter(&mut self, senses: &Senses, scan: &Scan, from: usize) -> bool {
-        let (is_hurried, steps_left) = (
-            self.views >= HURRY_VIEWS || senses.steps() > HURRY_STEPS || !self.has(Part::Scan),
-            STEP_LIMIT - senses.steps(),
-        );
+        let (is_hurried, steps_left) =
+            (senses.steps() > HURRY_STEPS || !self.has(Part::Scan), STEP_LIMIT - senses.steps());
         let (coverage, points) = (LEAST_COVERAGE[usize::from(is_hurried)], LEAST_POINTS[usize::from(is_hurried)]);
         let has_map = !self.has(Part::Map) || !self.has(Part::Scan) || self.map.points().len() >= points;
         let Some(twig) = self.twig.filter(|twig| twig.coverage >= coverage && has_map) else { return false };
@@ -227,9 +275,23 @@ impl Pilot for Scout<'_> {
             Phase::Scanning if step < 2 || !self.route.is_empty() && step.is_multiple_of(2) => self.look(senses)?,
             _ => {}
         }
+        if matches!(self.phase, Phase::Scanning)
+            && self.has(Part::Map)
+            && self.halts < MOST_HALTS
+            && self.is_blocked(senses)
+        {
+            self.halts += 1;
+            self.think(senses.cutpoint, &scan);
+            self.follow(
+                Phase::Leaving,
+                Motion::along(senses.robot, &Vec::from_iter(senses.path().iter().rev().take(2).copied())),
+            );
+        }
         let first_views = if self.has(Part::Scan) { FIRST_VIEWS } else { 1 };
-        if self.route.is_empty() && !(self.views >= first_views && self.enter(senses, &scan, step)) {
-            if self.views == VIEWS_M.len() {
+        if self.route.is_empty()
+            && !(self.views >= first_views && step >= STEPS_PER_VIEW * first_views && self.enter(senses, &scan, step))
+        {
+            if step > LAST_SCAN_STEP {
                 let reason =
                     if self.twig.is_some() { "no way in looks safe" } else { "no twig was seen at the cutpoint" };
                 return Ok(Command::GiveUp(reason.into()));

@@ -14,8 +14,7 @@ const SURROUNDING_LANES: usize = 24;
 const SHIFT_LANES: usize = 2;
 const SHIFT_COST: f32 = 0.04;
 const PLANE_COST: f32 = 0.1;
-/// A path gains what it has over the first at each station, and must gain the second in all.
-const LEAST_LIKENESS: f32 = 0.19;
+/// A path gains what it has over the least likeness at each station, and must gain this in all.
 const LEAST_GAIN: f32 = 1.0;
 const MOST_PATHS: usize = 10;
 /// No other path runs this near to one.
@@ -25,14 +24,14 @@ const UNSEEN_M: f64 = 0.3;
 const THINNEST_M: f64 = 0.003;
 
 /// Each piece's ends in the base's frame, and its radius.
-pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3) -> Vec<([DVec3; 2], f64)> {
+pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3, least_likeness: f32) -> Vec<([DVec3; 2], f64)> {
     let mut pieces = Vec::new();
     for (family, differences) in facade.0.iter().enumerate() {
         let likeness: Vec<Station> = differences.iter().map(likeness).collect();
         let mut gains: Vec<Station> = likeness
             .iter()
             .map(|station| {
-                station.map(|lanes| lanes.map(|like| if like.is_nan() { -0.02 } else { like - LEAST_LIKENESS }))
+                station.map(|lanes| lanes.map(|like| if like.is_nan() { -0.02 } else { like - least_likeness }))
             })
             .collect();
         for _ in 0..MOST_PATHS {
