@@ -1,10 +1,9 @@
-"""The recipes for Slurm, GNU parallel and cron."""
+"""The recipes for Slurm and GNU parallel."""
 
-import shutil
 from pathlib import Path
 
 import pytest
-from tools import ROOT, attempt, run
+from tools import ROOT, run
 
 RECIPES = ROOT / "recipes"
 JOBS = [["logs", "--policy", "heuristic", "--logs", 20], ["prune", "--policy", "hybrid-ppo", "--trees", 2]]
@@ -23,21 +22,3 @@ def test_shards_give_the_records_and_the_report_of_one_run(
     shards = b"".join(path.read_bytes() for path in tmp_path.glob("*/*.jsonl"))
     assert sorted(shards.splitlines()) == sorted(whole.splitlines())
     assert report == run("trial-report", stdin=whole)
-
-
-def test_the_crontabs_job_speaks_only_of_a_worse_model(tmp_path: Path) -> None:
-    line = (RECIPES / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
-    job = line.replace("/usr/local/share/doc/billhook", str(ROOT)).split("full_pct")[0]
-    job += "success_pct prune --trees 2 --episodes 24 --flow exact"
-    tools, model = Path(str(shutil.which("rollout"))).parent, tmp_path / "models/latest.onnx"
-    night = ["env", "-i", f"HOME={tmp_path}", f"PATH={tools}:/usr/bin:/bin", "sh", "-c", job]
-    model.parent.mkdir()
-    for name in ("ufo", "v-trellis", "v-trellis"):
-        shutil.copy(ROOT / f"lib/orchard/models/{name}.onnx", model)
-        done = attempt(*night)
-        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-    model.unlink()
-    run("train-policy", "prune", "--method", "ppo", "--steps", 1, "--trees", 1, "-o", model)
-    done = attempt(*night)
-    assert done.returncode == 1
-    assert b"is worse than" in done.stdout

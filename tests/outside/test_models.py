@@ -81,7 +81,9 @@ def check_takes_the_highest_point(model: Path) -> None:
         "grasp-score", "--site", "testbed", "--policy", model, stdin=cloud + b"-4 1 -1\n-4.2 2 -0.5\n-4 3 -0.9\n"
     )
     assert [target[name] for name in ("x", "y", "z", "yaw")] == pytest.approx([-4.2, 2, -0.75, 0], abs=1e-5)
-    assert {cycle["yaw"] for cycle in records("rollout", "logs", "--policy", model, "--episodes", 1, "--logs", 8)} == {0}
+    assert {cycle["yaw"] for cycle in records("rollout", "logs", "--policy", model, "--episodes", 1, "--logs", 8)} == {
+        0
+    }
 
 
 def test_a_model_written_by_hand_chooses_grasps(tmp_path: Path) -> None:
