@@ -1,6 +1,8 @@
 # The pruning experiments. Seed 1 demonstrates, 900 tunes, and 1000 only ever evaluates.
 PRUNING := $(RUNS)/pruning
 REACHES ?= $(call sized,3000,3)
+# Episodes for the ablations and the harder conditions.
+FEWER ?= $(call sized,600,2)
 trees := v-trellis ufo
 few := $(call sized,,--trees 2)
 evaluate := rollout prune --seed 1000 $(few)
@@ -34,7 +36,7 @@ $(PRUNING)/pruning-table.md: $(foreach method,bc ppo ppo-bc hybrid-ppo,$(foreach
 
 # Evaluation. The stem is ARCHITECTURE/NAME, and a name without a line here is a built-in policy.
 hybrid = $(call model,hybrid-ppo,$(PRUNING)/$(*D)/hybrid-ppo.onnx)
-part := --episodes $(call sized,600,2)
+part := --episodes $(FEWER)
 flags-hybrid-ppo = --policy $(hybrid) --episodes $(REACHES)
 flags-hybrid-ppo-blank = --policy $(hybrid) --flow blank --episodes $(REACHES)
 flags-hybrid-ppo-harsh = --policy $(hybrid) --conditions harsh $(part)

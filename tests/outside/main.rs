@@ -52,7 +52,11 @@ fn the_real_plc_s_frames_decode_to_their_stated_values_and_encode_back() {
 
 #[test]
 fn the_vendor_s_rtde_packets_decode_to_their_stated_values() {
-    let (bytes, mut packets) = (hex_lines("ur5e/rtde_vendor_vectors.hex").concat(), rtde::Packets::default());
+    let (mut lines, mut packets) = (hex_lines("ur5e/rtde_vendor_vectors.hex"), rtde::Packets::default());
+    // These are a unit test's vectors, and this one's size is two bytes short.
+    assert_eq!((lines[5][1], lines[5].len()), (17, 19));
+    lines[5][1] = 19;
+    let bytes = lines.concat();
     let mut stream = &bytes[..];
     let all: Vec<rtde::Packet> = std::iter::from_fn(|| packets.read(&mut stream).ok()).collect();
     assert_eq!(Vec::from_iter(all.iter().map(|packet| packet.kind)), b"VvPSIOU");
