@@ -52,4 +52,8 @@ impl Robot {
     pub fn solutions(&self, base_from_tool: DAffine3, near: &Joints) -> impl Iterator<Item = Joints> {
         self.chain.solutions(base_from_tool * self.flange_from_tool.inverse(), near)
     }
+
+    pub(crate) fn nearest_solution(&self, base_from_tool: DAffine3, from: &Joints) -> Option<Joints> {
+        self.solutions(base_from_tool, from).min_by(|a, b| travel(a, from).total_cmp(&travel(b, from)))
+    }
 }

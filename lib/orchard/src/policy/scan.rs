@@ -57,7 +57,7 @@ impl Scan {
 
 /// The nearest joints for a pose of the tool, if a short, straight move to them is clear.
 pub(super) fn straight_to(robot: &Robot, checker: &Checker, from: &Joints, base_from_tool: DAffine3) -> Option<Joints> {
-    let nearest = robot.solutions(base_from_tool, from).min_by(|a, b| travel(a, from).total_cmp(&travel(b, from)))?;
+    let nearest = robot.nearest_solution(base_from_tool, from)?;
     (travel(&nearest, from) < FURTHEST_RAD && checker.proves_clear(&narrowed(from), &narrowed(&nearest)))
         .then_some(nearest)
 }

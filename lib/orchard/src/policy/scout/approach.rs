@@ -160,8 +160,7 @@ impl Approach<'_> {
                 if stride == 0 { (DQuat::IDENTITY, -pose.z_axis * 0.02) } else { (swing, out * STRIDE_M) };
             pose =
                 DAffine3::from_mat3_translation(glam::DMat3::from_quat(turn) * pose.matrix3, pose.translation + shift);
-            let next = robot.solutions(pose, &joints).min_by(|a, b| travel(a, &joints).total_cmp(&travel(b, &joints)));
-            let next = next.filter(|next| {
+            let next = robot.nearest_solution(pose, &joints).filter(|next| {
                 travel(next, &joints) < 4.0 * STEP_RAD && checker.samples_clear(&narrowed(&joints), &narrowed(next))
             })?;
             joints = next;

@@ -60,9 +60,8 @@ impl Limbs {
             let base_from_planes = trellis.frame(cutpoint, inwards);
             limbs.planes_from_base = Some(base_from_planes.inverse());
             let facade = Facade::new(&map.shots, map.tool_from_camera, base_from_planes);
-            let [firm, faint] = LEAST_LIKENESSES.map(|least| {
-                tied_wood(&facade, base_from_planes, least).into_iter().filter(|&(ends, _)| !is_twig(ends))
-            });
+            let [firm, faint] = tied_wood(&facade, base_from_planes, LEAST_LIKENESSES)
+                .map(|pieces| pieces.into_iter().filter(|&(ends, _)| !is_twig(ends)));
             limbs.firm.extend(firm);
             limbs.doubts.extend(faint.map(|([a, b], radius)| Shape::Capsule { a, b, radius: radius + LOOSE_RADIUS_M }));
             limbs.doubts.extend(unseen_trellis().map(|block| Shape::placed_box(block, base_from_planes)));

@@ -23,11 +23,15 @@ const APART_LANES: usize = 10;
 const UNSEEN_M: f64 = 0.3;
 const THINNEST_M: f64 = 0.003;
 
-/// Each piece's ends in the base's frame, and its radius.
-pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3, least_likeness: f32) -> Vec<([DVec3; 2], f64)> {
+/// For each least likeness: each piece's ends in the base's frame, and its radius.
+pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3, leasts: [f32; 2]) -> [Vec<([DVec3; 2], f64)>; 2] {
+    let families = facade.0.each_ref().map(|differences| Vec::from_iter(differences.iter().map(likeness)));
+    leasts.map(|least| follow(&families, base_from_planes, least))
+}
+
+fn follow(families: &[Vec<Station>], base_from_planes: DAffine3, least_likeness: f32) -> Vec<([DVec3; 2], f64)> {
     let mut pieces = Vec::new();
-    for (family, differences) in facade.0.iter().enumerate() {
-        let likeness: Vec<Station> = differences.iter().map(likeness).collect();
+    for (family, likeness) in families.iter().enumerate() {
         let mut gains: Vec<Station> = likeness
             .iter()
             .map(|station| {

@@ -35,9 +35,10 @@ const MOST_HALTS: usize = 3;
 
 impl Scout<'_> {
     pub(super) fn scan(&mut self, senses: &Senses, scan: &Scan) {
-        let (obstacles, mut joints) = (self.limbs.obstacles(SCAN_MARGIN_M), senses.joints());
+        let mut joints = senses.joints();
         if self.views == 0 {
             // The first move is blind, so it begins away from the tree.
+            let obstacles = self.limbs.obstacles(SCAN_MARGIN_M);
             let checker = self.oracle.checker(&obstacles, DAffine3::IDENTITY);
             let back = senses.base_from_tool()
                 * DAffine3::from_rotation_translation(DQuat::from_rotation_z(ROLLS_RAD[0]), DVec3::NEG_Z * RETREAT_M);
