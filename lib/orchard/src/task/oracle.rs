@@ -99,9 +99,10 @@ impl Oracle {
     pub(crate) fn way_out(&self, goal: Joints) -> impl Iterator<Item = Pose> {
         let base_from_tool = self.robot.base_from_tool(&goal);
         WAY_OUT_M.into_iter().map_while(move |back| {
-            let solutions =
-                self.robot.solutions(base_from_tool * DAffine3::from_translation(DVec3::NEG_Z * back), &goal);
-            solutions.min_by(|a, b| travel(a, &goal).total_cmp(&travel(b, &goal))).as_ref().map(narrowed)
+            self.robot
+                .nearest_solution(base_from_tool * DAffine3::from_translation(DVec3::NEG_Z * back), &goal)
+                .as_ref()
+                .map(narrowed)
         })
     }
 }
