@@ -5,7 +5,15 @@
 set -eu
 PATH=$PATH:/usr/sbin
 state=$(mktemp -d)
-trap 'kill $(cat "$state"/*.pid); rm -rf "$state"' EXIT
+# The daemons write their state as they stop, and hold their ports until then. A zombie has done both.
+stop() {
+  for daemon in node controller munge; do
+    pid=$(cat "$state/$daemon.pid") && kill "$pid" || continue
+    while grep -qs '^State:.[^Z]' "/proc/$pid/status"; do sleep 0.1; done
+  done
+  rm -rf "$state"
+}
+trap stop EXIT
 export SLURM_CONF="$state/slurm.conf" NODE_TYPE=here
 cat >"$SLURM_CONF" <<CONF
 ClusterName=one
