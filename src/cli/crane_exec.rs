@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use billhook_cloud::{Method, ply};
 use billhook_logyard::policy::{Policy, PolicyFlags};
 use billhook_logyard::rig::{self, Done, Journal, NewTrial, PileRecipe, Rig, Turn};
-use billhook_pipe::record::{RecordReader, RecordWriter, Target};
+use billhook_logyard::train::Album;
+use billhook_pipe::record::{Cycle, RecordReader, RecordWriter, Target};
 use billhook_pipe::{Outcome, Output, note, usage};
 
 use super::{RecordFlags, STATUSES, SiteFlag, show_plan, show_recovery};
@@ -67,6 +68,9 @@ enum Action {
     Trial {
         #[command(flatten)]
         policy: PolicyFlags,
+        /// Keep each cycle's cloud in DIR, and its record in DIR/demos.jsonl, to tune a policy on
+        #[arg(long, value_name = "DIR")]
+        record: Option<PathBuf>,
         #[command(flatten)]
         pile: PileRecipe,
     },
@@ -104,7 +108,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             let mut goes_on = false;
             for record in RecordReader::each(files, Target::COLUMNS) {
                 let record = record?;
-                match work.grasp(&Target::from_record(&record)?).with_context(|| record.place())? {
+                match work.grasp(&Target::from_record(&record)?, |_| Ok(())).with_context(|| record.place())? {
                     Done::Planned(plan) => return show_plan(&plan, format),
                     Done::Really(true) => goes_on = true,
                     Done::Really(false) => return work.finish().map(|_| Outcome::Nothing),
@@ -112,16 +116,21 @@ pub fn run(args: Args) -> Result<Outcome> {
             }
             work.finish().map(|_| Outcome::done_if(goes_on))
         }
-        Action::Trial { policy, .. } => {
+        Action::Trial { policy, record, .. } => {
+            let mut album = record.as_deref().map(Album::open).transpose()?;
             let (policy, site) = (Policy::load(policy)?, file.log_yard()?);
             let (mut work, mut chooser) =
                 (Work { rig, journal, cycles: args.records.open()?, ran_any: false }, policy.start());
             loop {
-                let done = match work.rig.gaze()? {
-                    Done::Really(cloud) => work.grasp(&chooser.look(&site, &cloud, Method::default())?)?,
-                    Done::Planned(plan) => Done::Planned(plan),
+                let (target, cloud) = match work.rig.gaze()? {
+                    Done::Really(frame) => chooser.look(&site, &frame, Method::default())?,
+                    Done::Planned(plan) => return show_plan(&plan, format),
                 };
-                match done {
+                let learn = |cycle: &Cycle| {
+                    chooser.remember(cycle);
+                    album.iter_mut().try_for_each(|album| album.add(&cloud, cycle))
+                };
+                match work.grasp(&target, learn)? {
                     Done::Planned(plan) => return show_plan(&plan, format),
                     Done::Really(false) => return work.finish(),
                     Done::Really(true) => {}
@@ -140,8 +149,8 @@ struct Work {
 }
 
 impl Work {
-    /// Returns whether the trial goes on.
-    fn grasp(&mut self, target: &Target) -> Result<Done<bool>> {
+    /// Returns whether the trial goes on. `learn` gets the cycle once it is recorded.
+    fn grasp(&mut self, target: &Target, learn: impl FnOnce(&Cycle) -> Result<()>) -> Result<Done<bool>> {
         let Turn { cycle, ending } = match self.rig.grasp(target)? {
             Done::Really(turn) => turn,
             Done::Planned(plan) => return Ok(Done::Planned(plan)),
@@ -151,6 +160,7 @@ impl Work {
                 self.ran_any = true;
                 self.journal.iter_mut().try_for_each(|journal| journal.add(cycle))?;
                 self.cycles.write(cycle)?;
+                learn(cycle)?;
             }
             (None, Some(ending)) if !self.ran_any => note(ending),
             (None, _) => {}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use billhook_cloud::{Bounds, ply};
-use billhook_logyard::policy::{Policy, PolicyFlags, Yard};
+use billhook_logyard::policy::{Failures, Policy, PolicyFlags, Yard};
 use billhook_pipe::record::Choice;
 use billhook_pipe::{Input, Outcome, Output, usage};
 
@@ -13,7 +13,7 @@ use super::{RecordFlags, STATUSES, SiteFlag};
 /// Choose where to grasp a pile of logs
 ///
 /// Reads clouds in the crane's frame, as cloud-crop writes them, and prints a target for each. A cloud with nothing
-/// to grasp gives a target of status `none`, with its reason.
+/// to grasp, which for the default policy includes a bare rack, gives a target of status `none`, with its reason.
 ///
 /// With a site, points that its crane can't reach are masked. The target's z is never under the lowest allowed
 /// command: 0.1 above the box's floor, unless the site says otherwise.
@@ -36,6 +36,9 @@ pub struct Args {
     /// Also write each cloud with a `score` for each point, which is NaN where a point was not a candidate
     #[arg(long, value_name = "FILE")]
     scores: Option<PathBuf>,
+    /// Earlier cycles, read anew for each cloud: no target repeats one that was empty since a log last moved
+    #[arg(long, value_name = "FILE")]
+    avoid: Option<PathBuf>,
     #[command(flatten)]
     records: RecordFlags,
 }
@@ -44,6 +47,9 @@ pub fn run(args: Args) -> Result<Outcome> {
     let (site, policy) = (args.site.named()?, Policy::load(&args.policy)?);
     if args.scores.is_some() && !policy.has_scores() {
         return Err(usage("--scores needs a learned policy; this one scores no points"));
+    }
+    if args.avoid.is_some() && policy.is_external() {
+        return Err(usage("an exec: policy can't be told what to --avoid; let it read the cycles itself"));
     }
     let mut scores = args.scores.as_deref().map(|path| Output::open_binary(Some(path), "name a file")).transpose()?;
     let (mut chooser, mut targets, mut found_any) = (policy.start(), args.records.open()?, false);
@@ -55,6 +61,9 @@ pub fn run(args: Args) -> Result<Outcome> {
                 args.action_box.map(|bounds| (bounds, args.box_yaw.unwrap_or(0.0))),
                 site.as_ref(),
             );
+            let failures =
+                args.avoid.as_deref().map(Failures::read).transpose().context("--avoid")?.unwrap_or_default();
+            let yard = Yard { failed: failures.places(), ..yard };
             let target = chooser.choose(&mut cloud, &yard, scores.is_some()).with_context(|| reader.place())?;
             scores.iter_mut().try_for_each(|out| ply::write(&cloud, ply::Encoding::Binary, out))?;
             targets.write(&target)?;

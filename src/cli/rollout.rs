@@ -34,8 +34,8 @@ enum Job {
     /// Clear log piles, and print a record for each cycle
     ///
     /// An episode ends on an empty rack, after 30 cycles, or when the policy has no target. Besides grasp-score's
-    /// policies there is `expert`, which knows every log's pose, and `expert-edge`, which also
-    /// takes a single layer of logs from its edge.
+    /// policies there are three that know every log's pose: `expert` takes the highest, `expert-edge` also takes a single
+    /// layer from its edge, and `expert-random` tries any place. In the field, three empty cycles in a row end it too.
     Logs(Logs),
     /// Reach for cutpoints, and print a record for each
     ///
@@ -76,6 +76,9 @@ struct Logs {
     /// Keep each successful cycle as a demonstration: a cloud in DIR, and a record in DIR/demos.jsonl
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// Keep each episode's true states in FILE, for `train-policy logs --method distil`
+    #[arg(long, value_name = "FILE")]
+    histories: Option<PathBuf>,
     #[command(flatten)]
     batch: Batch,
 }
@@ -123,19 +126,24 @@ pub fn run(args: Args) -> Result<Outcome> {
     .map(|()| Outcome::Done)
 }
 
-fn run_logs(Logs { policy, pile, site, sample, record, batch }: Logs) -> Result<()> {
+fn run_logs(Logs { policy, pile, site, sample, record, histories, batch }: Logs) -> Result<()> {
     let (site, actor, format) = (site.or_testbed()?, Actor::load(&policy)?, batch.records.format);
     let settings = json!({
         "job": "logs", "seed": batch.seed, "name": batch.name, "policy": policy, "model": actor.sha256(), "pile": pile,
         "sample": format!("{sample:?}").to_lowercase(), "site": site, "record": record.is_some(), "format": format,
+        "histories": histories.is_some(),
     });
     let rollout = Rollout { site: &site, actor: &actor, pile, sample, seed: batch.seed, record: record.as_deref() };
     let play = |episode| {
-        let Episode { mut cycles, demonstrations } = rollout.play(episode)?;
+        let Episode { mut cycles, demonstrations, history } = rollout.play(episode)?;
         batch.name.iter().for_each(|name| cycles.iter_mut().for_each(|cycle| cycle.policy = name.clone()));
-        Ok(vec![encode(cycles, format)?, encode(demonstrations, Format::Json)?])
+        let index = rollout.record.map(|_| encode(demonstrations, Format::Json));
+        let history = histories.as_ref().map(|_| encode([history], Format::Json));
+        [encode(cycles, format)].into_iter().chain(index).chain(history).collect()
     };
-    batch.flags.run(batch.episodes, settings, &batch.streams(rollout.record)?, || Ok(play))
+    let mut streams = batch.streams(rollout.record)?;
+    streams.extend(histories.as_deref().map(|path| Stream::records(Some(path), Format::Json)));
+    batch.flags.run(batch.episodes, settings, &streams, || Ok(play))
 }
 
 fn run_prune(Prune { pruning, conditions, trees, record, site, batch }: Prune) -> Result<()> {

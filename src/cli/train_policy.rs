@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use billhook_logyard::train::{Cloning, Demonstration, Reinforcement, Start};
+use billhook_logyard::train::{Cloning, Deepening, Demonstration, Distillation, History, Reinforcement, Start};
 use billhook_orchard::arm::Robot;
 use billhook_orchard::task::Oracle;
 use billhook_orchard::train::Training;
@@ -26,18 +26,20 @@ pub struct Args {
 
 #[derive(clap::Subcommand, Debug)]
 enum Job {
-    /// Train the point-scoring network for log piles
+    /// Train a policy for log piles
     Logs(Logs),
     /// Train the recurrent policy that reaches for a cutpoint
     Prune(Prune),
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
 enum LogMethod {
-    /// Behaviour cloning, from demonstrations
+    /// Behaviour cloning, from demonstrations; with --init default, of the depth alone
     Bc,
     /// Reinforcement learning in the simulator: fine-tuning with --init, else from scratch
     Ppo,
+    /// The default policy's way: a teacher learns from simulated histories, and teaches a network in many yards
+    Distil,
 }
 
 #[derive(clap::Args, Debug)]
@@ -56,7 +58,7 @@ struct Common {
 
 #[derive(clap::Args, Debug)]
 struct Logs {
-    /// Demonstration records, in the folder of their clouds, as from `rollout logs --record` [default: standard input]
+    /// Demonstration records, in the folder of their clouds, as from --record; for distil, histories [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How to learn
@@ -70,6 +72,8 @@ struct Logs {
     cloning: Cloning,
     #[command(flatten)]
     reinforcement: Reinforcement,
+    #[command(flatten)]
+    distillation: Distillation,
 }
 
 #[derive(clap::Args, Debug)]
@@ -97,19 +101,33 @@ pub fn run(args: Args) -> Result<Outcome> {
     .map(|()| Outcome::Done)
 }
 
-fn run_logs(Logs { files, method, common, start, cloning, reinforcement }: Logs) -> Result<()> {
-    let mut curve = common.begin()?;
+fn run_logs(Logs { files, method, common, start, cloning, reinforcement, distillation }: Logs) -> Result<()> {
+    let (mut curve, deepens) = (common.begin()?, method == LogMethod::Bc && start.has_slices());
+    let misplaced = [
+        (
+            cloning != defaults() && (method != LogMethod::Bc || deepens),
+            "--epochs, --patience and --batch are for --method bc on the paper's network",
+        ),
+        (reinforcement != defaults() && method != LogMethod::Ppo, "a flag for --method ppo was given; see --help"),
+        (distillation != defaults() && method != LogMethod::Distil, "--clouds is for --method distil"),
+        (
+            start.design != Default::default() && method == LogMethod::Distil,
+            "--head and --crop are for the paper's network, not for distil",
+        ),
+        (
+            !files.is_empty() && method == LogMethod::Ppo,
+            "demonstrations are for --method bc; ppo takes --init and --cycles",
+        ),
+    ];
+    if let Some((_, complaint)) = misplaced.into_iter().find(|flag| flag.0) {
+        return Err(usage(complaint));
+    }
+    let model = &common.output;
     match method {
-        LogMethod::Bc if reinforcement != defaults() => Err(usage("a flag for --method ppo was given; see --help")),
-        LogMethod::Ppo if cloning != defaults() || !files.is_empty() => Err(usage(
-            "demonstrations, --epochs, --patience and --batch are for --method bc; ppo takes --init and --cycles",
-        )),
-        LogMethod::Bc => {
-            cloning.train(&start, &Demonstration::read_all(&files)?, &common.output, |one| curve.write(one))
-        }
-        LogMethod::Ppo => {
-            reinforcement.train(&start, &common.site.or_testbed()?, &common.output, |one| curve.write(one))
-        }
+        LogMethod::Bc if deepens => curve.write(&Deepening::train(&start, &Demonstration::read_all(&files)?, model)?),
+        LogMethod::Bc => cloning.train(&start, &Demonstration::read_all(&files)?, model, |one| curve.write(one)),
+        LogMethod::Ppo => reinforcement.train(&start, &common.site.or_testbed()?, model, |one| curve.write(one)),
+        LogMethod::Distil => distillation.train(&start, &History::read_all(&files)?, model, |one| curve.write(one)),
     }
 }
 

@@ -6,6 +6,7 @@
 mod adamw;
 mod check;
 mod checkpoint;
+mod convolution;
 pub mod gaussian;
 mod kernels;
 mod layers;
@@ -19,6 +20,7 @@ mod vectorised;
 pub use adamw::{AdamW, warm_cosine};
 pub use check::gradient_ratios;
 pub use checkpoint::Checkpoint;
+pub use convolution::{Convolution, ConvolutionPass};
 pub use kernels::{Matrix, column_max, column_max_at, column_sums, elu_backward, product, product_add, resize};
 pub use layers::{Block, BlockPass, Linear, Parameter};
 pub use lstm::{Lstm, LstmPass};

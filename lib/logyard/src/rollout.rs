@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use billhook_cloud::Method;
 use billhook_pipe::record::{Choice, Cycle, Target};
+use billhook_pipe::seed;
 use billhook_site::Site;
 
 use crate::policy::{Expert, Policy, PolicyFlags, Yard};
 use crate::rig::{PileRecipe, Scene};
-use crate::train::Demonstration;
+use crate::train::{Demonstration, History};
 
 /// Who chooses the targets.
 pub enum Actor {
@@ -46,6 +47,7 @@ pub struct Episode {
     pub cycles: Vec<Cycle>,
     /// One for each successful cycle, if they are being recorded.
     pub demonstrations: Vec<Demonstration>,
+    pub history: History,
 }
 
 impl Rollout<'_> {
@@ -53,29 +55,32 @@ impl Rollout<'_> {
     pub fn play(&self, episode: u64) -> Result<Episode> {
         let mut scene = Scene::new(self.site, self.pile, self.seed, episode)?;
         let mut chooser = None;
-        let mut demonstrations = Vec::new();
-        while scene.trial.completion().is_none() {
+        let (mut demonstrations, mut history) = (Vec::new(), History::new(&scene));
+        while scene.trial.episode_ending().is_none() {
             let target = match self.actor {
                 Actor::Sighted(policy) => {
-                    chooser.get_or_insert_with(|| policy.start()).look(self.site, &scene.gaze()?, self.sample)?
+                    chooser.get_or_insert_with(|| policy.start()).look(self.site, &scene.gaze()?, self.sample)?.0
                 }
                 Actor::Expert(expert) => self.expert_target(*expert, &scene),
             };
-            let before = self.record.map(|folder| (folder, scene.privileged().0.to_vec()));
+            let before = self.record.map(|folder| (folder, scene.clone()));
             let (Some(cycle), Choice::Grasp(grasp)) = (scene.grasp(&target)?, target.choice) else { break };
-            if let Some((folder, logs)) = before.filter(|_| cycle.held > Some(0)) {
-                demonstrations.push(Demonstration::record(folder, self.site, &logs, &grasp, &cycle)?);
+            history.add(&cycle, &scene);
+            chooser.iter_mut().for_each(|chooser| chooser.remember(&cycle));
+            if let Some((folder, before)) = before.filter(|_| cycle.held > Some(0)) {
+                demonstrations.push(Demonstration::record(folder, &before, &grasp, &cycle)?);
             }
         }
         let mut cycles = scene.trial.cycles().to_vec();
         if cycles.is_empty() {
             cycles.push(self.forfeit(&scene));
         }
-        Ok(Episode { cycles, demonstrations })
+        Ok(Episode { cycles, demonstrations, history })
     }
 
     fn expert_target(&self, expert: Expert, scene: &Scene) -> Target {
-        let grasp = expert.choose(scene.privileged(), &Yard::of(self.site));
+        let rng = &mut seed::stream(self.seed, "expert", &[scene.trial.episode, scene.trial.cycles().len() as u64]);
+        let grasp = expert.choose(scene.privileged(), &Yard::of(self.site), rng);
         let choice = grasp.map_or(Choice::None { reason: "no log is within reach".into() }, Choice::Grasp);
         Target { policy: Some(expert.name().into()), ..Target::new(choice) }
     }

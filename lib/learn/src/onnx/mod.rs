@@ -154,6 +154,16 @@ impl Model {
         self.node("Slice", &[x, &start, &end, &axis])
     }
 
+    /// For each row, the one `reach` before it and the one `reach` after it, with zeros past the ends.
+    pub fn rows_either_side(&mut self, x: &str, reach: usize) -> [String; 2] {
+        let (reach, pads) = (reach as i64, self.constant(&[reach as i64, 0, reach as i64, 0]));
+        let padded = self.node("Pad", &[x, &pads]);
+        [[0, -2 * reach], [2 * reach, i64::MAX]].map(|range| {
+            let [start, end] = range.map(|value| self.constant(&[value]));
+            self.node("Slice", &[&padded, &start, &end])
+        })
+    }
+
     /// -1 stands for whatever size is left.
     pub fn reshape(&mut self, x: &str, shape: &[i64]) -> String {
         let shape = self.constant(shape);

@@ -12,7 +12,7 @@ use rand::RngExt;
 
 use crate::crane::Kinematics;
 use crate::physics::Grapple;
-use crate::pile::{Profile, View, settled_pile};
+use crate::pile::{Layout, Profile, View, settled_pile};
 
 /// The controller reports angles in tenths of a degree.
 const ENCODER_STEP_RAD: f64 = 0.1 * std::f64::consts::PI / 180.0;
@@ -38,7 +38,8 @@ impl Rehearsal {
         out.finish()?;
 
         let (arm, rng) = (Kinematics(&site.crane), &mut seed::stream(self.seed, "rehearsal", &[]));
-        let logs = settled_pile(site, 200, Profile::of_episode(self.seed), self.seed, 0)?;
+        let layout = &Layout::of(site);
+        let logs = settled_pile(layout, 200, Profile::of_episode(self.seed), self.seed, 0)?;
         let mut records = RecordWriter::new(open("sightings.csv")?, Format::Csv);
         for number in 0..self.sightings {
             let outwards = arm.tip(&arm.gaze_pose()).truncate().normalize();
@@ -54,7 +55,7 @@ impl Rehearsal {
             // The boom and the links are seen too, though they are not in the model.
             let boom = Frustum { ends: [tip, tip - outwards.extend(-0.7) * 1.5], radii: [0.07, 0.1] };
             let link = Frustum { ends: [pose.translation, tip], radii: [0.05; 2] };
-            let mut view = View::new(site, &logs);
+            let mut view = View::new(layout, &logs);
             parts.iter().map(|part| posed(part, pose)).chain([boom, link]).for_each(|part| view.add(&part));
 
             let cloud = format!("sighting-{number:02}.ply");

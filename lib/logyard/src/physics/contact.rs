@@ -36,7 +36,8 @@ impl Touch {
         Self { normal, points: [0, 1, 2, 3].map(point) }
     }
 
-    fn between_rods(a: &Rod, b: &Rod, prediction: f32) -> Option<Self> {
+    /// `rail` is the axis of the one that is a rail, if either is.
+    fn between_rods(a: &Rod, b: &Rod, rail: Option<Vec3>, prediction: f32) -> Option<Self> {
         let nearest = a.nearest(b);
         let normal_at = |station: &Station| (station.centres[1] - station.centres[0]).normalize_or(Vec3::Z);
         let on_a = |station: &Station, normal: Vec3| (station.centres[0] + normal * station.radii[0], station.gap());
@@ -48,7 +49,11 @@ impl Touch {
         let shares = b.ends.map(|end| a.share_nearest(end));
         if axis.dot(b.span()).abs() < PARALLEL_COS * b.span().length() || shares[0] == shares[1] {
             let (point, gap) = on_a(&nearest, normal_at(&nearest));
-            return Some(Self { normal: normal_at(&nearest), points: [Some((4, point, gap)), None, None, None] });
+            // A log rolls along a rail no more easily than on the bed.
+            let [first, second] = rail.map_or([Some((4, point, gap)), None], |along| {
+                [(4, -1.0), (5, 1.0)].map(|(id, side)| Some((id, point + along * side * PATCH_HALF_WIDTH_M, gap)))
+            });
+            return Some(Self { normal: normal_at(&nearest), points: [first, second, None, None] });
         }
 
         // The gap is nearly a parabola along the shared length, which finds its least value with taper too.
@@ -85,8 +90,13 @@ impl Touch {
         prediction: f32,
     ) -> Result<Option<Self>, Unsupported> {
         let placed = |rod: &Rod| rod.placed(first_from_second.translation, first_from_second.rotation);
-        match (first.as_shape::<Rod>(), second.as_shape::<Rod>()) {
-            (Some(a), Some(b)) => Ok(Self::between_rods(a, &placed(b), prediction)),
+        // Rails are rapier's capsules, which tells them from all else.
+        let rail =
+            first.as_capsule().map(|rail| Rod { ends: [rail.segment.a, rail.segment.b], radii: [rail.radius; 2] });
+        match (first.as_shape::<Rod>().or(rail.as_ref()), second.as_shape::<Rod>()) {
+            (Some(a), Some(b)) => {
+                Ok(Self::between_rods(a, &placed(b), rail.map(|rail| rail.span().normalize()), prediction))
+            }
             (None, Some(rod)) => {
                 Ok(Some(Self::on_plane(first.as_halfspace().ok_or(Unsupported)?.normal, &placed(rod))))
             }

@@ -16,7 +16,8 @@ const CHORD_M: f32 = 0.648;
 const TINE_PIECES: usize = 5;
 /// Each tong's tines stand this far to either side, so that the two pairs pass through each other.
 const TINE_OFFSETS_M: [f32; 2] = [0.22, 0.15];
-/// The tips meet at 1.22 rad, and then scissor.
+/// The tips meet, and then scissor.
+const MET_RAD: f32 = 1.22;
 const CLOSED_RAD: f32 = 2.234;
 const TONG_RAD_PER_S: f32 = 0.9;
 const BAR_RADIUS_M: f32 = 0.04;
@@ -41,8 +42,8 @@ impl Grapple {
     /// No part of the open grapple is further than this under its origin, or to the side of it.
     pub const EXTENT_M: (f32, f32) = (0.7, 0.85);
 
-    /// Hangs an open grapple plumb, `drop` under a boom's tip that moves at `velocity`.
-    pub fn hang(world: &mut World, tip: Vec3, tong_axis: f32, drop: f32, velocity: Vec3) -> Self {
+    /// Hangs an open grapple plumb, `drop` under a boom's tip that moves at `velocity`. `grip` scales its torque.
+    pub fn hang(world: &mut World, tip: Vec3, tong_axis: f32, drop: f32, velocity: Vec3, grip: f32) -> Self {
         let physics = &mut world.physics;
         let crane_from_tip = Self::crane_from_tip(tip, tong_axis);
         let crane_from_head = crane_from_tip * Pose::from_translation(Vec3::NEG_Z * drop);
@@ -88,7 +89,7 @@ impl Grapple {
                 .limits(JointAxis::AngX, [0.0, CLOSED_RAD])
                 .motor_model(JointAxis::AngX, MotorModel::ForceBased)
                 .motor_position(JointAxis::AngX, 0.0, 100_000.0, 20_000.0)
-                .motor_max_force(JointAxis::AngX, TONG_NM);
+                .motor_max_force(JointAxis::AngX, TONG_NM * grip);
             (tong, physics.impulse_joints.insert(head, tong, hinge, true))
         });
         Self { tip, head, tongs }
@@ -118,7 +119,11 @@ impl Grapple {
         }
     }
 
-    pub fn tong_angles(&self, world: &World) -> [f32; 2] {
+    pub fn tips_have_met(&self, world: &World) -> bool {
+        self.tong_angles(world).iter().sum::<f32>() > 2.0 * MET_RAD
+    }
+
+    fn tong_angles(&self, world: &World) -> [f32; 2] {
         let up = self.crane_from_head(world).rotation * Vec3::Z;
         self.tongs.map(|(tong, _)| {
             let up_in_tong = world.physics.bodies[tong].rotation().inverse() * up;

@@ -2,18 +2,15 @@
 //!
 //! A world lasts one cycle and is built from the logs' poses alone, so a scene file loses nothing.
 
-use billhook_site::Rack;
 use glam::Vec3;
 use rapier3d::prelude::*;
 
-use super::Rod;
 use super::contact::RodContacts;
-use crate::pile::Log;
+use crate::pile::{Layout, Log};
 
 pub(crate) const STEP_S: f32 = 1.0 / 60.0;
 /// Green softwood.
 const DENSITY_KG_PER_M3: f32 = 850.0;
-const WOOD_FRICTION: f32 = 0.48;
 const SPIN_DAMPING_PER_S: f32 = 0.5;
 
 pub(crate) struct World {
@@ -22,7 +19,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub fn new(rack: &Rack, logs: &[Log]) -> Self {
+    pub fn new(layout: &Layout, logs: &[Log]) -> Self {
         let mut physics = PhysicsWorld { gravity: Vec3::NEG_Z * 9.81, ..PhysicsWorld::default() };
         physics.narrow_phase = NarrowPhase::with_query_dispatcher(RodContacts);
         let solver = &mut physics.integration_parameters;
@@ -35,10 +32,12 @@ impl World {
         solver.normalized_contact_recycle_distance = 0.02;
         solver.num_solver_iterations = 4;
 
-        let wood = |shape| ColliderBuilder::new(shape).friction(WOOD_FRICTION).density(DENSITY_KG_PER_M3);
-        physics.insert_collider(wood(SharedShape::halfspace(Vec3::Z)).translation(Vec3::Z * rack.bed_z as f32), None);
-        for pole in &rack.poles {
-            physics.insert_collider(wood(SharedShape::new(Rod::pole(pole, rack.bed_z))), None);
+        let wood = |shape| ColliderBuilder::new(shape).friction(layout.departures.friction).density(DENSITY_KG_PER_M3);
+        let floor_z = if layout.is_open() { layout.ground_z } else { layout.site.rack.bed_z };
+        physics.insert_collider(wood(SharedShape::halfspace(Vec3::Z)).translation(Vec3::Z * floor_z as f32), None);
+        let rails = layout.rails.iter().map(|rail| SharedShape::capsule(rail.ends[0], rail.ends[1], rail.radii[0]));
+        for member in layout.poles().map(SharedShape::new).chain(rails) {
+            physics.insert_collider(wood(member), None);
         }
         let add = |log: &Log| {
             let body = RigidBodyBuilder::dynamic()

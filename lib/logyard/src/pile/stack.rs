@@ -10,7 +10,7 @@ use billhook_site::Site;
 use glam::{DVec3, Quat, Vec3};
 use rand::RngExt;
 
-use super::{Log, Profile};
+use super::{Departures, Layout, Log, Profile};
 use crate::crane::Plan;
 use crate::physics::World;
 use crate::policy::Yard;
@@ -25,13 +25,19 @@ const SKEW_RAD: f32 = 0.04;
 const SLIDE_M: f32 = 0.29;
 
 /// The pile of (`seed`, `episode`), at rest and all within the crane's reach.
-pub fn settled_pile(site: &Site, count: usize, profile: Profile, seed: u64, episode: u64) -> Result<Vec<Log>> {
-    let mut rng = seed::stream(seed, "pile", &[episode]);
+pub(crate) fn settled_pile(
+    layout: &Layout,
+    count: usize,
+    profile: Profile,
+    seed: u64,
+    episode: u64,
+) -> Result<Vec<Log>> {
+    let (site, mut rng) = (&layout.site, seed::stream(seed, "pile", &[episode]));
     let (bay, outline) = (bay(site)?, profile.outline(&mut rng));
     let (action_box, bed_z) = (site.rack.action_box, site.rack.bed_z as f32);
     let mut logs: Vec<Log> = Vec::with_capacity(count);
     for _ in 0..count {
-        let log = untidy_log(action_box.centre().x as f32, &mut rng);
+        let log = untidy_log(action_box.centre().x as f32, &layout.departures, &mut rng);
         let half_width = log.radius + log.axis().y.abs() * log.length / 2.0;
         let tries = (0..TRIES).map(|_| {
             let place: f32 = rng.random();
@@ -50,7 +56,7 @@ pub fn settled_pile(site: &Site, count: usize, profile: Profile, seed: u64, epis
         log.centre = turn.transform_point3(log.centre.as_dvec3()).as_vec3();
         log.rotation = Quat::from_rotation_z(site.rack.yaw as f32) * log.rotation;
     }
-    let mut world = World::new(&site.rack, &logs);
+    let mut world = World::new(layout, &logs);
     world.settle(SETTLE_LIMIT_S);
     let logs = world.logs();
     let outside = logs.iter().filter(|log| !action_box.contains(yard.squared(log.centre.as_dvec3()))).count();
@@ -83,11 +89,12 @@ fn bay(site: &Site) -> Result<Range<f32>> {
 }
 
 /// A level log across the rack, either way round, a little askew and off centre.
-fn untidy_log(centre_x: f32, rng: &mut Rng) -> Log {
+fn untidy_log(centre_x: f32, departures: &Departures, rng: &mut Rng) -> Log {
     let (diameter, length) = SIZES_M[rng.random_range(0..SIZES_M.len())];
     let yaw = rng.random_range(-1.0..1.0) * SKEW_RAD + if rng.random() { PI } else { 0.0 };
     let x = centre_x + rng.random_range(-1.0..1.0) * SLIDE_M;
-    Log { centre: Vec3::X * x, rotation: Quat::from_rotation_z(yaw), radius: diameter / 2.0, length }
+    let (radius, length) = (diameter / 2.0 * departures.girth, length * departures.length);
+    Log { centre: Vec3::X * x, rotation: Quat::from_rotation_z(yaw), radius, length }
 }
 
 /// How high a level log lies when it is lowered onto level logs.

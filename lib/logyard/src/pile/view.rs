@@ -1,27 +1,30 @@
 //! The simulated mast camera.
 
 use billhook_cloud::{Bounds, Cloud, DepthImage, Frame, Frustum, Meta, Scalar, with_range_noise};
-use billhook_pipe::seed::Rng;
-use billhook_site::Site;
-use glam::{DAffine3, DVec3};
+use billhook_pipe::seed::{self, Rng};
+use glam::{DAffine3, DVec3, Vec3Swizzles};
+use rand::RngExt;
 
-use super::Log;
-use crate::physics::Rod;
+use super::{Flaws, Layout, Log};
 
-/// How far the bed reaches past the action box: the real rack is 2.16 by 7.38 m.
-const BED_OVERHANG_M: DVec3 = DVec3::new(0.08, 0.19, 0.0);
 const BED_THICKNESS_M: f64 = 0.12;
-const BED_HEIGHT_M: f64 = 0.45;
+const GHOST_RADIUS_M: f64 = 0.07;
+/// The share of gazes in which a ghost shows.
+const GHOST_CHANCE: f64 = 0.85;
+/// A stray return's range, as a share of the true one.
+const STRAY_RANGES: std::ops::Range<f64> = 0.6..1.0;
+/// Returns drop out in square patches, so many to the focal length.
+const PATCHES_PER_FOCAL_LENGTH: f64 = 25.0;
 
 /// One rendered frame. Pole `i` is labelled `i + 1`, and all else 0.
 pub(crate) struct View<'a> {
-    site: &'a Site,
+    layout: &'a Layout,
     image: DepthImage<u8>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(site: &'a Site, logs: &[Log]) -> Self {
-        let (rack, camera) = (&site.rack, &site.camera);
+    pub fn new(layout: &'a Layout, logs: &[Log]) -> Self {
+        let (rack, camera) = (&layout.site.rack, &layout.site.camera);
         // The bed is drawn square to the axes, so all else is turned to match.
         let squared_from_crane = rack.action_box.turn(-rack.yaw);
         let mut image = DepthImage::new(camera.pinhole, squared_from_crane * camera.crane_from_camera.0);
@@ -29,13 +32,14 @@ impl<'a> View<'a> {
             min: area.min.with_z(top_z - BED_THICKNESS_M),
             max: area.max.with_z(top_z),
         };
-        let bed = Bounds { min: rack.action_box.min - BED_OVERHANG_M, max: rack.action_box.max + BED_OVERHANG_M };
-        image.draw_box(&slab(bed, rack.bed_z), 0);
-        image.draw_box(&slab(bed.widened(2.0 * camera.max_depth), rack.bed_z - BED_HEIGHT_M), 0);
+        if !layout.is_open() {
+            image.draw_box(&slab(layout.bed(), rack.bed_z), 0);
+        }
+        image.draw_box(&slab(layout.bed().widened(2.0 * camera.max_depth), layout.ground_z), 0);
 
-        let poles = rack.poles.iter().map(|pole| Rod::pole(pole, rack.bed_z)).zip(1..);
-        let mut view = Self { site, image };
-        logs.iter().map(|log| (log.sawn(), 0)).chain(poles).for_each(|(rod, label)| view.draw(&rod.into(), label));
+        let unlabelled = logs.iter().map(Log::sawn).chain(layout.rails.iter().copied()).map(|rod| (rod, 0));
+        let mut view = Self { layout, image };
+        unlabelled.chain(layout.poles().zip(1..)).for_each(|(rod, label)| view.draw(&rod.into(), label));
         view
     }
 
@@ -45,7 +49,7 @@ impl<'a> View<'a> {
     }
 
     fn draw(&mut self, solid: &Frustum, label: u8) {
-        let squared_from_crane = self.site.rack.action_box.turn(-self.site.rack.yaw);
+        let squared_from_crane = self.layout.site.rack.action_box.turn(-self.layout.site.rack.yaw);
         self.image.draw_frustum(
             &Frustum { ends: solid.ends.map(|end| squared_from_crane.transform_point3(end)), ..*solid },
             label,
@@ -53,19 +57,38 @@ impl<'a> View<'a> {
     }
 
     /// What the camera reports: noisy, and in its own frame and unit.
-    pub fn measured(&self, rng: &mut Rng) -> Cloud {
-        let camera = &self.site.camera;
+    pub fn measured(mut self, rng: &mut Rng) -> Cloud {
+        let (camera, rack) = (&self.layout.site.camera, &self.layout.site.rack);
+        let &Flaws { ref ghosts, strays, dropout } = &self.layout.departures.flaws;
+        for ghost in ghosts.iter().filter(|_| rng.random_bool(GHOST_CHANCE)) {
+            let centre =
+                (rack.action_box.centre() + *ghost * rack.action_box.size() / 2.0).with_z(rack.bed_z + ghost.z);
+            let ends = [-GHOST_RADIUS_M, GHOST_RADIUS_M].map(|up| centre + DVec3::Z * up);
+            self.image.draw_frustum(&Frustum { ends, radii: [GHOST_RADIUS_M; 2] }, 0);
+        }
+        // A camera without these flaws draws nothing for them.
+        let pattern = (dropout > 0.0).then(|| rng.random());
+        let returns = |(point, _): &(DVec3, u8)| {
+            pattern.is_none_or(|pattern| {
+                let patch = (point.xy() / point.z * PATCHES_PER_FOCAL_LENGTH + 500.0).as_uvec2();
+                seed::hash(pattern, u64::from(patch.x) << 32 | u64::from(patch.y)) as f64 > dropout * u64::MAX as f64
+            })
+        };
         let own_from_optical = camera.axes.optical_from_own().transpose() * camera.scale.recip();
-        let measure = |(point, _)| own_from_optical * with_range_noise(point, DVec3::ZERO, camera.noise_per_m, rng);
+        let measure = |(point, _): (DVec3, u8)| {
+            let point =
+                if strays > 0.0 && rng.random_bool(strays) { point * rng.random_range(STRAY_RANGES) } else { point };
+            own_from_optical * with_range_noise(point, DVec3::ZERO, camera.noise_per_m, rng)
+        };
         Cloud::new(
             Meta { frame: Some(Frame::Camera), ..Meta::default() },
-            self.image.points(camera.max_depth).map(measure),
+            self.image.points(camera.max_depth).filter(returns).map(measure),
         )
     }
 
-    /// The same without noise, and with each point's label as the field `pole`.
+    /// The same without noise or flaws, and with each point's label as the field `pole`.
     pub fn exact(&self) -> Cloud {
-        let camera = &self.site.camera;
+        let camera = &self.layout.site.camera;
         let in_units = DAffine3::from_mat3(camera.axes.optical_from_own().transpose() * camera.scale.recip());
         let points = self.image.points(camera.max_depth).map(|(point, _)| in_units.transform_point3(point));
         let mut cloud = Cloud::new(Meta { frame: Some(Frame::Camera), ..Meta::default() }, points);

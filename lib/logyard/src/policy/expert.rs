@@ -1,9 +1,12 @@
 //! The privileged expert: the centre of the highest log, along that log's axis.
 
 use billhook_pipe::record::Grasp;
+use billhook_pipe::seed::Rng;
 use glam::DVec3;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
 
-use super::{Depth, Yard};
+use super::{Bite, Depth, Lying, Yard};
 use crate::pile::{Log, Privileged};
 
 /// The open tongs' tips are this far to either side.
@@ -12,25 +15,33 @@ const HALF_OPENING_M: f64 = 0.73;
 const INSET_M: f64 = 0.35;
 /// No more logs than this between the tips is about one layer.
 const LAYER_LOGS: usize = 16;
+const RANDOM_TRIES: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expert {
     Paper,
     /// The same, except that it takes a single layer from its edge: in the middle, both tips ride on the logs.
     Edge,
+    /// Any place near a log, at any depth, to show what comes of it.
+    Random,
 }
 
 impl Expert {
-    pub const ALL: [Self; 2] = [Self::Paper, Self::Edge];
+    pub const ALL: [Self; 3] = [Self::Paper, Self::Edge, Self::Random];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Paper => "expert",
             Self::Edge => "expert-edge",
+            Self::Random => "expert-random",
         }
     }
 
-    pub(crate) fn choose(self, Privileged(logs): Privileged, yard: &Yard) -> Option<Grasp> {
+    pub(crate) fn choose(self, Privileged(logs): Privileged, yard: &Yard, rng: &mut Rng) -> Option<Grasp> {
+        if self == Self::Random {
+            let logs = Lying::all(Privileged(logs), yard);
+            return (0..RANDOM_TRIES).find_map(|_| random_grasp(&logs, yard, rng));
+        }
         let along = |log: &Log| yard.squared(log.centre.as_dvec3()).y;
         let load = |log: &Log| logs.iter().filter(|other| (along(other) - along(log)).abs() < HALF_OPENING_M).count();
         let mut best_first: Vec<&Log> = logs.iter().collect();
@@ -45,4 +56,10 @@ impl Expert {
             yard.grasp_at(surface, -Depth::PAPER.depth, log.axis().as_dvec3().truncate().to_angle() - yard.yaw, None)
         })
     }
+}
+
+fn random_grasp(logs: &[Lying], yard: &Yard, rng: &mut Rng) -> Option<Grasp> {
+    let bite = Bite::at(logs, logs.choose(rng)?.centre.y + rng.random_range(-0.35..0.35))?;
+    let depth = rng.random_range(0.1..0.45);
+    yard.grasp_at(bite.surface, -depth, bite.yaw, None).filter(|_| yard.action_box.covers(bite.surface))
 }

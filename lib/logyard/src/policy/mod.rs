@@ -1,14 +1,17 @@
 //! Policies: from a cloud to a target.
 
+mod bite;
 mod depth;
 mod design;
 mod expert;
 mod external;
 mod head;
 mod heuristic;
+mod memory;
 mod network;
 mod points;
 mod scorer;
+mod slices;
 mod tuned;
 mod yard;
 
@@ -18,20 +21,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use billhook_cloud::{Cloud, Frame, Method, Scalar};
-use billhook_learn::RuntimeFlags;
 use billhook_learn::onnx::Model;
-use billhook_pipe::record::{Choice, Target};
+use billhook_learn::{Runtime, RuntimeFlags};
+use billhook_pipe::record::{Choice, Cycle, Target};
 use billhook_pipe::{Coprocess, usage};
 use billhook_site::{CropFlags, Site};
+pub(crate) use bite::{Bite, Lying};
 pub use depth::Depth;
 pub use design::{CropKind, Design, HeadKind};
 pub use expert::Expert;
 pub(crate) use head::{Features, Head};
+pub use memory::Failures;
 pub(crate) use network::FEATURES;
 pub use network::{Network, Pass};
 pub use points::Points;
 use scorer::Scorer;
 pub(crate) use scorer::decode;
+use slices::Slicer;
+pub(crate) use slices::{Answer, SliceNetwork, Slicing};
 pub use tuned::Tuned;
 pub use yard::Yard;
 
@@ -71,6 +78,7 @@ pub struct Policy {
 enum Kind {
     Heuristic,
     Learned(Scorer),
+    Slices(Slicer),
     External { command: String, patience: Duration },
 }
 
@@ -78,6 +86,20 @@ enum Kind {
 pub struct Chooser<'a> {
     policy: &'a Policy,
     program: Option<Coprocess>,
+    failures: Failures,
+}
+
+impl Kind {
+    /// Also gives the seed that the model was trained with.
+    fn of_model(bytes: &[u8], flags: RuntimeFlags) -> Result<(Self, Option<u64>)> {
+        let model = Model::decode(bytes)?;
+        let kind = match SliceNetwork::import(&model)? {
+            Some(network) if flags.allow_native() => Self::Slices(Slicer::Native(Box::new(network))),
+            Some(_) => Self::Slices(Slicer::Ort(Runtime::new(bytes, flags.device)?)),
+            None => Self::Learned(Scorer::load(&model, bytes, flags)?),
+        };
+        Ok((kind, model.parsed("seed").ok()))
+    }
 }
 
 impl Policy {
@@ -86,8 +108,7 @@ impl Policy {
         let mut sha256 = None;
         let mut learned = |bytes: &[u8]| -> Result<_> {
             sha256 = Some(billhook_pipe::digest(bytes));
-            let (scorer, run) = Scorer::load(bytes, flags.runtime).with_context(|| format!("model {name}"))?;
-            Ok((Kind::Learned(scorer), run))
+            Kind::of_model(bytes, flags.runtime).with_context(|| format!("model {name}"))
         };
         let (kind, run) = match (name, name.strip_prefix("exec:")) {
             ("heuristic", _) => (Kind::Heuristic, None),
@@ -129,19 +150,34 @@ impl Policy {
     }
 
     pub fn has_scores(&self) -> bool {
-        matches!(&self.kind, Kind::Learned(scorer) if scorer.design().head == HeadKind::Scoring)
+        match &self.kind {
+            Kind::Learned(scorer) => scorer.design().head == HeadKind::Scoring,
+            kind => matches!(kind, Kind::Slices(_)),
+        }
+    }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self.kind, Kind::External { .. })
     }
 
     pub fn start(&self) -> Chooser<'_> {
-        Chooser { policy: self, program: None }
+        Chooser { policy: self, program: None, failures: Failures::default() }
     }
 }
 
 impl Chooser<'_> {
-    /// The target for a cloud as the site's camera gave it: what `cloud-crop | grasp-score` does.
-    pub fn look(&mut self, site: &Site, frame: &Cloud, method: Method) -> Result<Target> {
+    /// The target for a cloud as the site's camera gave it, and the cropped cloud: what `cloud-crop | grasp-score` does.
+    pub fn look(&mut self, site: &Site, frame: &Cloud, method: Method) -> Result<(Target, Cloud)> {
         let mut cloud = CropFlags { method, ..CropFlags::default() }.crop(Some(site), &frame.meta)?.apply(frame);
-        self.choose(&mut cloud, &Yard::of(site), false)
+        let failed = &self.failures.places().to_vec();
+        Ok((self.choose(&mut cloud, &Yard { failed, ..Yard::of(site) }, false)?, cloud))
+    }
+
+    /// Tells it how its latest look went. The paper's policies have no memory.
+    pub fn remember(&mut self, cycle: &Cycle) {
+        if matches!(self.policy.kind, Kind::Slices(_)) {
+            self.failures.add(cycle);
+        }
     }
 
     /// The target for a cloud in the crane's frame. With `mark`, a learned policy gives each point a `score`.
@@ -162,6 +198,13 @@ impl Chooser<'_> {
                 if mark {
                     let marks = scores.per_point(&squared, yard);
                     cloud.set_column("score", Scalar::F32, marks);
+                }
+                choice
+            }
+            Kind::Slices(slicer) => {
+                let (choice, scores) = slicer.choose(&squared, yard).with_context(named)?;
+                if mark {
+                    cloud.set_column("score", Scalar::F32, scores);
                 }
                 choice
             }

@@ -38,16 +38,13 @@ pub(crate) fn decode(point: Option<DVec3>, values: &[f32], score: Option<f64>, y
 }
 
 impl Scorer {
-    /// Also gives the seed that the model was trained with.
-    pub fn load(bytes: &[u8], flags: RuntimeFlags) -> Result<(Self, Option<u64>)> {
-        let model = Model::decode(bytes)?;
+    pub fn load(model: &Model, bytes: &[u8], flags: RuntimeFlags) -> Result<Self> {
         let is_ours = model.metadata("architecture").is_some_and(|name| name.starts_with("billhook-"));
-        let network = is_ours.then(|| Network::import(&model)).transpose()?;
-        let scorer = match network.filter(|_| flags.allow_native()) {
+        let network = is_ours.then(|| Network::import(model)).transpose()?;
+        Ok(match network.filter(|_| flags.allow_native()) {
             Some(network) => Self::Native(Box::new(Tuned::new(&network))),
-            None => Self::Ort(Runtime::new(bytes, flags.device)?, Design::of(&model)?),
-        };
-        Ok((scorer, model.parsed("seed").ok()))
+            None => Self::Ort(Runtime::new(bytes, flags.device)?, Design::of(model)?),
+        })
     }
 
     pub fn design(&self) -> Design {

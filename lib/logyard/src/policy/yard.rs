@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use billhook_cloud::{Bounds, Cloud};
 use billhook_pipe::record::{Choice, Grasp, fold_yaw};
 use billhook_site::Site;
-use glam::DVec3;
+use glam::{DVec2, DVec3};
 
 use super::Depth;
 use crate::crane::Plan;
@@ -14,17 +14,27 @@ use crate::crane::Plan;
 /// The lowest command is this far above the box's floor, unless a site says otherwise.
 const FLOOR_CLEARANCE_M: f64 = 0.1;
 
+/// A target this near to one that failed, seen from above, would repeat it.
+const REPEAT_M: f64 = 0.17;
+
 #[derive(Clone, Copy)]
 pub struct Yard<'a> {
     pub action_box: Bounds,
     /// How far the box is turned. Policies work as if it were square, and `grasp_at` turns their answer back.
     pub yaw: f64,
     pub site: Option<&'a Site>,
+    /// Where grasps have just failed.
+    pub failed: &'a [DVec2],
 }
 
 impl<'a> Yard<'a> {
     pub fn of(site: &'a Site) -> Self {
-        Self { action_box: site.rack.action_box, yaw: site.rack.yaw, site: Some(site) }
+        Self { site: Some(site), ..Self::bare(site.rack.action_box, site.rack.yaw) }
+    }
+
+    /// A box with no crane.
+    pub(crate) fn bare(action_box: Bounds, yaw: f64) -> Self {
+        Self { action_box, yaw, site: None, failed: &[] }
     }
 
     /// The box is the `given` one, else the cloud's own, else the site's, else the one around the cloud.
@@ -33,7 +43,7 @@ impl<'a> Yard<'a> {
             .or(cloud.meta.action_box.map(|own| (own, cloud.meta.box_yaw)))
             .or(site.map(|site| (site.rack.action_box, site.rack.yaw)));
         let (action_box, yaw) = named.unwrap_or_else(|| (Bounds::around(cloud.points().iter().copied()), 0.0));
-        Self { action_box, yaw, site }
+        Self { site, ..Self::bare(action_box, yaw) }
     }
 
     /// Where a point would be, were the yard turned until the box is square to the axes.
@@ -98,11 +108,12 @@ impl<'a> Yard<'a> {
         Ok(())
     }
 
-    /// A grasp at the squared `surface`, commanded `dz` higher, unless the site's crane can't reach it.
+    /// A grasp at the squared `surface`, commanded `dz` higher, unless it has just failed or the site's crane can't reach it.
     pub(super) fn grasp_at(&self, surface: DVec3, dz: f64, yaw: f64, score: Option<f64>) -> Option<Grasp> {
         let (surface, yaw) = (self.action_box.turn(self.yaw).transform_point3(surface), yaw + self.yaw);
         let position = [surface.x, surface.y, self.clamp_z(surface.z + dz)];
         let grasp = Grasp { position, yaw: fold_yaw(yaw), z_raw: Some(surface.z - Depth::PAPER.log_radius), score };
-        self.site.is_none_or(|site| Plan::descent(&site.crane, &grasp).is_ok()).then_some(grasp)
+        let is_new = self.failed.iter().all(|place| place.distance(surface.truncate()) > REPEAT_M);
+        (is_new && self.site.is_none_or(|site| Plan::descent(&site.crane, &grasp).is_ok())).then_some(grasp)
     }
 }

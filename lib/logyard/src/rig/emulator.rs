@@ -16,7 +16,7 @@ use super::simulated::SimulatedCrane;
 use super::{PileRecipe, Scene};
 use crate::crane::{Joints, Kinematics};
 use crate::physics::STEP_S;
-use crate::pile::View;
+use crate::pile::{Layout, View};
 
 /// The paper's crane's, in degrees, and its trailer's bin edges.
 const OFFSETS_DEG: [f64; 5] = [-4.2, 0.3, 0.2, 0.0, -12.6];
@@ -53,11 +53,13 @@ pub fn emulated_site(site: Site, address: SocketAddr) -> Result<SiteFile> {
 /// Runs until the process ends.
 pub fn emulate(site: &Site, address: SocketAddr, flags: &Emulation, pile: PileRecipe, seed: u64) -> Result<()> {
     let trailer = emulated_site(site.clone(), address)?.yard.context("it has a yard")?.trailer;
-    let mut logs = Scene::new(site, pile, seed, 0)?.privileged().0.to_vec();
+    let scene = Scene::new(site, pile, seed, 0)?;
+    let (layout, mut logs) = (&scene.layout(), scene.privileged().0.to_vec());
     let (crane, bins) =
-        (SimulatedCrane::new(site, &mut logs, seed::stream(seed, "camera", &[])), vec![0; trailer.bins.len()]);
+        (SimulatedCrane::new(layout, &mut logs, seed::stream(seed, "camera", &[])), vec![0; trailer.bins.len()]);
     let yard = EmulatedYard {
         site,
+        layout,
         trailer,
         crane,
         seed,
@@ -74,6 +76,7 @@ pub fn emulate(site: &Site, address: SocketAddr, flags: &Emulation, pile: PileRe
 
 struct EmulatedYard<'a> {
     site: &'a Site,
+    layout: &'a Layout,
     trailer: Trailer,
     crane: SimulatedCrane<'a>,
     seed: u64,
@@ -100,7 +103,8 @@ impl EmulatedYard<'_> {
     }
 
     fn picture(&mut self) -> Answer {
-        let (mut site, logs, slew) = (self.site.clone(), self.crane.logs().to_vec(), self.crane.joints().slew);
+        let (mut layout, logs, slew) = (self.layout.clone(), self.crane.logs().to_vec(), self.crane.joints().slew);
+        let site = &mut layout.site;
         site.camera.crane_from_camera.0 =
             DAffine3::from_rotation_z(slew - site.crane.slew.gaze) * site.camera.crane_from_camera.0;
         let tops: Vec<(Bounds, f64)> = self
@@ -113,7 +117,7 @@ impl EmulatedYard<'_> {
         self.pictures += 1;
         let mut rng = seed::stream(self.seed, "camera", &[self.pictures]);
         Box::new(move || {
-            let (mut view, mut bytes, radius) = (View::new(&site, &logs), Vec::new(), LAYER.1 / 2.0);
+            let (mut view, mut bytes, radius) = (View::new(&layout, &logs), Vec::new(), LAYER.1 / 2.0);
             // The top layer of each bin, or the planks of its floor.
             for (bin, top) in tops {
                 for x in (0..LAYER.0).map(|place| bin.min.x + bin.size().x * (place as f64 + 0.5) / LAYER.0 as f64) {

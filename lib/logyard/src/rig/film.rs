@@ -10,7 +10,7 @@ use glam::{DAffine3, DVec2, DVec3};
 use super::{PileRecipe, Scene};
 use crate::crane::{Joints, Kinematics};
 use crate::physics::{Grapple, Rod};
-use crate::pile::{Log, Profile};
+use crate::pile::{Conditions, Layout, Log, Profile};
 
 const BARKS: [[u8; 3]; 3] = [[181, 136, 90], [160, 116, 74], [199, 158, 110]];
 const STEEL: [u8; 3] = [0, 114, 178];
@@ -51,8 +51,10 @@ pub fn film_trial(site: &Site, cycles: &[Cycle]) -> Result<Picture> {
     let Some((seed, (profile, logs))) = first.seed.zip(profile.zip(logs)) else {
         anyhow::bail!("only a simulated trial can be replayed, and these records lack its seed or profile");
     };
-    let mut scene = Scene::new(site, PileRecipe { logs: Some(logs), profile: Some(profile) }, seed, first.episode)?;
-    let mut film = Film::new(site, scene.privileged().0);
+    let conditions = first.conditions.as_deref().and_then(|name| Conditions::from_str(name, true).ok());
+    let mut scene =
+        Scene::new(site, PileRecipe { logs: Some(logs), profile: Some(profile), conditions }, seed, first.episode)?;
+    let mut film = Film::new(&scene.layout(), scene.privileged().0);
     for (cycle, number) in cycles.iter().zip(1..) {
         ensure!(cycle.cycle == number, "cycle {number} is missing or doubled");
         let (Some(x), Some(y), Some(z), Some(yaw)) = (cycle.x, cycle.y, cycle.z, cycle.yaw) else { break };
@@ -72,22 +74,24 @@ pub fn film_trial(site: &Site, cycles: &[Cycle]) -> Result<Picture> {
 }
 
 impl Film {
-    fn new(site: &Site, logs: &[Log]) -> Self {
+    fn new(layout: &Layout, logs: &[Log]) -> Self {
+        let site = &layout.site;
         let (rack, mut picture, mut bed) = (&site.rack, Picture::default(), Mesh::default());
         let Bounds { min, max } = rack.action_box.widened(0.1);
+        let floor_z = if layout.is_open() { layout.ground_z } else { rack.bed_z };
         bed.add_box(
-            &Bounds { min: min.with_z(rack.bed_z - 0.12), max: max.with_z(rack.bed_z) },
+            &Bounds { min: min.with_z(floor_z - 0.12), max: max.with_z(floor_z) },
             rack.action_box.turn(rack.yaw),
             [200; 3],
         );
         picture.add(bed);
-        for Frustum { ends, radii } in rack.poles.iter().map(|pole| Rod::pole(pole, rack.bed_z).into()) {
+        for Frustum { ends, radii } in layout.structure().map(Frustum::from) {
             picture.add_rod(ends, radii, RACK);
         }
         // From behind the rack, where the boom hides nothing.
         picture.azimuth_deg = -145.0;
         picture.add_rod(
-            [DVec3::Z * rack.bed_z, Kinematics(&site.crane).pivots(&Kinematics(&site.crane).gaze_pose())[0]],
+            [DVec3::Z * floor_z, Kinematics(&site.crane).pivots(&Kinematics(&site.crane).gaze_pose())[0]],
             [0.2, 0.16],
             STEEL,
         );

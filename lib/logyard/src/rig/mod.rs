@@ -1,5 +1,6 @@
 //! Rigs: what a target is carried out on.
 
+mod cause;
 mod emulator;
 mod film;
 mod journal;

@@ -71,8 +71,8 @@ impl RealCrane {
             .yard
             .clone()
             .context("the site has a missing field: a real crane needs yard; see docs/commissioning.md")?;
-        if new.pile.profile.is_some() {
-            return Err(usage("a real rack has no --profile"));
+        if new.pile.profile.is_some() || new.pile.conditions.is_some() {
+            return Err(usage("a real rack has no --profile or --conditions"));
         }
         Ok(Self { address, site, yard, hardware, new })
     }

@@ -5,17 +5,21 @@ use billhook_cloud::Cloud;
 use billhook_pipe::record::{Cycle, Target};
 use billhook_pipe::{json, seed};
 use billhook_site::Site;
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::Trial;
+use super::cause::cause;
 use super::film::Film;
 use super::simulated::SimulatedCrane;
 use crate::crane::Plan;
-use crate::pile::{Log, Privileged, Profile, settled_pile};
+use crate::pile::{Conditions, Departures, Layout, Log, Privileged, Profile, settled_pile};
 
 const VERSION: u32 = 1;
 pub(super) const LOG_LIMIT: u16 = 5000;
 const PAPER_LOGS: u16 = 200;
+/// As much wood as so many of the paper's logs.
+const VARIED_LOGS: std::ops::Range<f32> = 15.0..260.0;
 
 /// What kind of pile to make.
 #[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -26,6 +30,9 @@ pub struct PileRecipe {
     /// A new pile's outline [default: each in turn, by episode]
     #[arg(long)]
     pub profile: Option<Profile>,
+    /// How a new simulated yard departs from its site [default: paper]
+    #[arg(long)]
+    pub conditions: Option<Conditions>,
 }
 
 impl PileRecipe {
@@ -41,20 +48,32 @@ pub struct Scene {
     /// The site that the pile was laid in.
     pub site: Site,
     pub trial: Trial,
+    #[serde(default)]
+    departures: Departures,
     logs: Vec<Log>,
 }
 
 impl Scene {
     pub fn new(site: &Site, recipe: PileRecipe, seed: u64, episode: u64) -> Result<Self> {
         let profile = recipe.profile.unwrap_or(Profile::of_episode(episode));
-        let logs = settled_pile(site, recipe.count(), profile, seed, episode)?;
-        let trial = Trial::new(seed, episode, Some(profile.name()), Some(logs.len() as u64));
-        Ok(Self { version: VERSION, site: site.clone(), trial, logs })
+        let conditions = recipe.conditions.unwrap_or_default();
+        let departures = conditions.draw(seed, episode);
+        let count = match recipe.logs {
+            None if conditions == Conditions::Varied => {
+                (seed::stream(seed, "fill", &[episode]).random_range(VARIED_LOGS) / departures.girth.powi(2)) as usize
+            }
+            _ => recipe.count(),
+        };
+        let logs = settled_pile(&Layout::new(site, departures.clone()), count, profile, seed, episode)?;
+        let mut trial = Trial::new(seed, episode, Some(profile.name()), Some(logs.len() as u64));
+        trial.conditions = Some(conditions);
+        Ok(Self { version: VERSION, site: site.clone(), trial, departures, logs })
     }
 
     pub fn parse(text: &str) -> Result<Self> {
         let scene: Self = json::parse_versioned(text, VERSION)?;
         scene.site.check()?;
+        ensure!(scene.departures.is_plausible(), "departures: they are not a yard's");
         ensure!(scene.logs.len() <= LOG_LIMIT.into(), "logs: has over {LOG_LIMIT} logs");
         for (index, log) in scene.logs.iter().enumerate() {
             ensure!(log.is_plausible(), "logs[{index}]: its size, rotation or place is not a log's");
@@ -73,9 +92,13 @@ impl Scene {
         Privileged(&self.logs)
     }
 
+    pub(crate) fn layout(&self) -> Layout {
+        Layout::new(&self.site, self.departures.clone())
+    }
+
     pub fn gaze(&mut self) -> Result<Cloud> {
-        let noise = self.camera_noise();
-        let mut crane = SimulatedCrane::new(&self.site, &mut self.logs, noise);
+        let (noise, layout) = (self.camera_noise(), self.layout());
+        let mut crane = SimulatedCrane::new(&layout, &mut self.logs, noise);
         let mut cloud = Plan::gaze(&self.site, crane.joints()).run(&mut crane).and_then(|()| crane.capture())?;
         cloud.meta.id = Some(self.trial.open_gaze());
         Ok(cloud)
@@ -87,10 +110,11 @@ impl Scene {
 
     pub(super) fn filmed_grasp(&mut self, target: &Target, film: Option<&mut Film>) -> Result<Option<Cycle>> {
         let Some(grasp) = self.trial.accept(&self.site, target)? else { return Ok(None) };
-        let noise = self.camera_noise();
-        let mut crane = SimulatedCrane::new(&self.site, &mut self.logs, noise).filmed(film);
+        let (noise, layout, before) = (self.camera_noise(), self.layout(), self.logs.clone());
+        let mut crane = SimulatedCrane::new(&layout, &mut self.logs, noise).filmed(film);
         let load = Plan::grasp(&self.site, crane.joints(), &grasp)?.run(&mut crane).and_then(|()| crane.deposit())?;
-        let cycle = self.trial.cycle(target, &grasp, load);
+        let cause = (load.empty == Some(true)).then(|| cause(&layout, &before, &grasp, crane.closure));
+        let cycle = Cycle { cause, ..self.trial.cycle(target, &grasp, load) };
         self.trial.add(cycle.clone());
         Ok(Some(cycle))
     }
@@ -110,7 +134,8 @@ mod tests {
 
     /// A cycle on a heap of ten equal logs, whose middle is at x = -4.364 and y = 2.
     fn grasp_heap(position: [f64; 3], yaw: f64) -> Cycle {
-        let mut scene = Scene::new(&Site::testbed(), PileRecipe { logs: Some(10), profile: None }, 0, 0).unwrap();
+        let mut scene =
+            Scene::new(&Site::testbed(), PileRecipe { logs: Some(10), ..PileRecipe::default() }, 0, 0).unwrap();
         let places =
             (0..4).flat_map(|layer| (layer..4).map(move |at| (at as f32 - layer as f32 / 2.0 - 1.5, layer as f32)));
         let log = |(at, layer): (f32, f32)| Log {

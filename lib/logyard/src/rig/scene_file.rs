@@ -62,6 +62,8 @@ impl SceneFile {
         }
         let same_profile = new.pile.profile.is_none_or(|profile| Some(profile.name()) == trial.profile);
         ensure!(same_profile, "was made with another --profile; drop the flag, or {REMEDY}");
+        let same_conditions = new.pile.conditions.is_none_or(|given| given == trial.conditions.unwrap_or_default());
+        ensure!(same_conditions, "was made with other --conditions; drop the flag, or {REMEDY}");
         scene.site = self.site.clone();
         Ok(scene)
     }

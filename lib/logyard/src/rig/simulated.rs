@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::Cloud;
 use billhook_pipe::seed::Rng;
-use billhook_site::Site;
 use glam::{DAffine3, Vec3};
 
+use super::cause::Closure;
 use super::film::Film;
 use crate::crane::{Joints, Kinematics, Load, Machine, Phase, Trajectory};
 use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
-use crate::pile::{Log, View};
+use crate::pile::{Layout, Log, View};
 use crate::policy::Yard;
 
 /// Physics starts when the tines are this near to something.
@@ -19,31 +19,36 @@ const HOLD_TIMEOUT_S: f32 = 2.0;
 const SETTLED_RAD_PER_S: f32 = 0.1;
 const TILT_WINDOW_S: f32 = 1.0;
 const SETTLE_LIMIT_S: f32 = 3.0;
+/// A log whose centre is this far under the bed has fallen between the rails.
+const FALLEN_M: f32 = 0.05;
 const STEPS_PER_FRAME: u32 = 10;
 
 pub(super) struct SimulatedCrane<'a> {
-    site: &'a Site,
+    layout: &'a Layout,
     logs: &'a mut Vec<Log>,
-    /// The logs at rest and the poles, highest first.
+    /// The logs at rest and the rack, highest first.
     obstacles: Vec<Rod>,
     camera_noise: Rng,
     joints: Joints,
     engaged: Option<(World, Grapple)>,
     closing: bool,
+    /// Of the latest grasp.
+    pub closure: Closure,
     film: Option<&'a mut Film>,
     ticks: u32,
 }
 
 impl<'a> SimulatedCrane<'a> {
-    pub fn new(site: &'a Site, logs: &'a mut Vec<Log>, camera_noise: Rng) -> Self {
+    pub fn new(layout: &'a Layout, logs: &'a mut Vec<Log>, camera_noise: Rng) -> Self {
         Self {
-            site,
-            obstacles: highest_first(site, logs),
+            layout,
+            obstacles: highest_first(layout, logs),
             logs,
             camera_noise,
-            joints: Kinematics(&site.crane).gaze_pose(),
+            joints: Kinematics(&layout.site.crane).gaze_pose(),
             engaged: None,
             closing: false,
+            closure: Closure { lowest_z: f32::INFINITY, tips_met: false },
             film: None,
             ticks: 0,
         }
@@ -54,23 +59,30 @@ impl<'a> SimulatedCrane<'a> {
     }
 
     fn tip(&self) -> Vec3 {
-        Kinematics(&self.site.crane).tip(&self.joints).as_vec3()
+        (Kinematics(&self.layout.site.crane).tip(&self.joints) + self.layout.departures.tip_error_m).as_vec3()
     }
 
     /// Whether the open grapple is about to touch the bed, a pole or a log.
     fn is_near_contact(&self) -> bool {
         let (under, aside) = Grapple::EXTENT_M;
-        let origin = self.tip() - Vec3::Z * Kinematics(&self.site.crane).drop() as f32;
+        let origin = self.tip() - Vec3::Z * Kinematics(&self.layout.site.crane).drop() as f32;
         let lowest = origin.z - under - APPROACH_M;
         let column = Rod { ends: [origin.with_z(lowest), origin], radii: [aside; 2] };
         let mut high = self.obstacles.iter().take_while(|rod| rod.top() > lowest);
-        lowest < self.site.rack.bed_z as f32 || high.any(|rod| column.nearest(rod).gap() < 0.0)
+        lowest < self.layout.site.rack.bed_z as f32 || high.any(|rod| column.nearest(rod).gap() < 0.0)
     }
 
     fn engage(&mut self, velocity: Vec3) {
-        let mut world = World::new(&self.site.rack, self.logs);
-        let drop = Kinematics(&self.site.crane).drop() as f32;
-        let grapple = Grapple::hang(&mut world, self.tip(), self.joints.tong_axis() as f32, drop, velocity);
+        let mut world = World::new(self.layout, self.logs);
+        let drop = Kinematics(&self.layout.site.crane).drop() as f32;
+        let grapple = Grapple::hang(
+            &mut world,
+            self.tip(),
+            self.joints.tong_axis() as f32,
+            drop,
+            velocity,
+            self.layout.departures.grip,
+        );
         self.engaged = Some((world, grapple));
     }
 
@@ -117,7 +129,7 @@ impl<'a> SimulatedCrane<'a> {
     }
 
     pub fn capture(&mut self) -> Result<Cloud> {
-        Ok(View::new(self.site, self.logs).measured(&mut self.camera_noise))
+        Ok(View::new(self.layout, self.logs).measured(&mut self.camera_noise))
     }
 
     /// One step of physics, at whose end the crane is at `joints`.
@@ -152,22 +164,25 @@ impl<'a> SimulatedCrane<'a> {
         let (mut world, grapple) = self.engaged.take().context("the tongs have not closed")?;
         self.closing = false;
         let (lifted, head) = (world.logs(), grapple.crane_from_head(&world));
-        let marks = held_logs(&lifted, &grapple.tines(&world), head.translation, self.site.rack.bed_z as f32);
+        let marks = held_logs(&lifted, &grapple.tines(&world), head.translation, self.layout.site.rack.bed_z as f32);
         let held: Vec<Log> = lifted.iter().zip(&marks).filter(|(_, held)| **held).map(|(log, _)| *log).collect();
 
         world.remove(&marks);
         grapple.remove(&mut world);
         world.settle(SETTLE_LIMIT_S);
         *self.logs = world.logs();
-        let is_inside =
-            |log: &Log| self.site.rack.action_box.covers(Yard::of(self.site).squared(log.centre.as_dvec3()));
+        let rack = &self.layout.site.rack;
+        let is_inside = |log: &Log| {
+            log.centre.z > rack.bed_z as f32 - FALLEN_M
+                && rack.action_box.covers(Yard::of(&self.layout.site).squared(log.centre.as_dvec3()))
+        };
         if let Some(film) = &mut self.film {
             film.remove(&marks);
             film.shoot(self.logs, None);
             film.remove(&self.logs.iter().map(|log| !is_inside(log)).collect::<Vec<_>>());
         }
         self.logs.retain(is_inside);
-        self.obstacles = highest_first(self.site, self.logs);
+        self.obstacles = highest_first(self.layout, self.logs);
         Ok(Load {
             held: Some(held.len() as u64),
             deposited: Some(held.len() as u64),
@@ -189,13 +204,18 @@ impl Machine for SimulatedCrane<'_> {
     fn tongs(&mut self, close: bool) -> Result<()> {
         ensure!(close, "the simulated tongs open only by depositing");
         self.squeeze();
-        (0..steps(CLOSE_S)).try_for_each(|_| self.step().map(drop))
+        for _ in 0..steps(CLOSE_S) {
+            let lowest_z = self.closure.lowest_z;
+            let (world, grapple) = self.step()?;
+            let lowest_z = grapple.tines(world).iter().map(Rod::bottom).fold(lowest_z, f32::min);
+            self.closure = Closure { lowest_z, tips_met: grapple.tips_have_met(world) };
+        }
+        Ok(())
     }
 }
 
-fn highest_first(site: &Site, logs: &[Log]) -> Vec<Rod> {
-    let poles = site.rack.poles.iter().map(|pole| Rod::pole(pole, site.rack.bed_z));
-    let mut rods: Vec<Rod> = logs.iter().map(Log::body).chain(poles).collect();
+fn highest_first(layout: &Layout, logs: &[Log]) -> Vec<Rod> {
+    let mut rods: Vec<Rod> = logs.iter().map(Log::body).chain(layout.structure()).collect();
     rods.sort_by(|a, b| b.top().total_cmp(&a.top()));
     rods
 }

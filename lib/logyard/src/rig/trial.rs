@@ -6,6 +6,7 @@ use billhook_site::Site;
 use serde::{Deserialize, Serialize};
 
 use crate::crane::{Load, Plan};
+use crate::pile::Conditions;
 
 /// The paper's horizon.
 pub(crate) const CYCLE_LIMIT: usize = 30;
@@ -18,6 +19,7 @@ pub struct Trial {
     pub seed: u64,
     pub episode: u64,
     pub profile: Option<String>,
+    pub conditions: Option<Conditions>,
     pub inventory: Option<u64>,
     gazes: u64,
     /// The latest gaze's id, until a grasp changes what it saw.
@@ -34,13 +36,17 @@ impl Trial {
         &self.cycles
     }
 
-    /// Why a simulated episode is over, if it is.
-    pub fn completion(&self) -> Option<&'static str> {
+    /// Why an episode of a rollout is over, if it is. As in the paper, only one in the field ends when it stalls.
+    pub fn episode_ending(&self) -> Option<&'static str> {
+        if self.conditions == Some(Conditions::Field) { self.ending() } else { self.completion() }
+    }
+
+    fn completion(&self) -> Option<&'static str> {
         let emptied = self.cycles.last().is_some_and(|cycle| cycle.remaining == Some(0));
         emptied.then_some("the rack is empty").or((self.cycles.len() >= CYCLE_LIMIT).then_some("30 cycles have run"))
     }
 
-    /// Why a crane's trial is over, if it is. Unlike an episode, it also ends when it stalls.
+    /// Why a crane's trial is over, if it is.
     pub fn ending(&self) -> Option<&'static str> {
         let empty_in_a_row = self.cycles.iter().rev().take_while(|cycle| cycle.is_empty() == Some(true)).count();
         self.completion().or((empty_in_a_row >= EMPTY_CYCLE_LIMIT).then_some("three cycles in a row were empty"))
@@ -54,6 +60,7 @@ impl Trial {
             seed: Some(self.seed),
             episode: self.episode,
             profile: self.profile.clone(),
+            conditions: self.conditions.map(Conditions::name),
             cycle: self.cycles.len() as u64 + 1,
             inventory: self.inventory,
             ..Cycle::default()
@@ -85,11 +92,31 @@ impl Trial {
     }
 
     /// The next cycle's record.
-    pub(super) fn cycle(&self, target: &Target, &Grasp { position: [x, y, z], yaw, .. }: &Grasp, load: Load) -> Cycle {
+    pub(super) fn cycle(
+        &self,
+        target: &Target,
+        &Grasp { position: [x, y, z], yaw, z_raw, .. }: &Grasp,
+        load: Load,
+    ) -> Cycle {
         let Load { held, deposited, empty, knocked_off, remaining, alignment, stability } = load;
         let ([x, y, z, yaw], point_gap) = ([x, y, z, yaw].map(Some), target.point_gap);
         let next = self.next_cycle(target.policy.as_deref().unwrap_or("operator"), target.run);
-        Cycle { x, y, z, yaw, held, deposited, empty, knocked_off, remaining, alignment, stability, point_gap, ..next }
+        Cycle {
+            x,
+            y,
+            z,
+            yaw,
+            z_raw,
+            held,
+            deposited,
+            empty,
+            knocked_off,
+            remaining,
+            alignment,
+            stability,
+            point_gap,
+            ..next
+        }
     }
 
     pub(super) fn add(&mut self, cycle: Cycle) {

@@ -90,9 +90,9 @@ impl Cloning {
                 Epoch { run: start.seed, epoch: state.curve.len() as u32 + 1, loss, validation_loss, validation_error };
             state.curve.push(epoch);
             if epochs_since_best(&state.curve) == 0 {
-                checkpoint.keep(start.model(&state.network, epoch.epoch))?;
+                checkpoint.keep(start.stamped(state.network.export(), epoch.epoch))?;
             }
-            let mut latest = start.model(&state.network, epoch.epoch);
+            let mut latest = start.stamped(state.network.export(), epoch.epoch);
             state.optimiser.export(&mut latest, "moments");
             latest.add_metadata("curve", json!(state.curve));
             checkpoint.save(latest)?;

@@ -7,10 +7,13 @@ use anyhow::{Context, Result, ensure};
 use billhook_cloud::{Cloud, Frame, ply};
 use billhook_pipe::Input;
 use billhook_pipe::record::{Choice, Cycle, Grasp, Record, RecordReader, Target};
-use billhook_site::{CropFlags, Site};
+use billhook_site::CropFlags;
+use glam::DVec3;
 use serde::Serialize;
 
-use crate::pile::{Log, View};
+use crate::pile::View;
+use crate::policy::Yard;
+use crate::rig::Scene;
 
 /// More than a policy sees, so that each epoch can sample the cloud anew.
 const STORED_POINTS: usize = 8192;
@@ -75,16 +78,22 @@ impl Demonstration {
         }))
     }
 
-    pub(super) fn read_cloud(&self) -> Result<Cloud> {
+    /// Its cloud, its yard and its target, all turned until the box is square to the axes.
+    pub(super) fn squared(&self) -> Result<(Cloud, Yard<'static>, DVec3)> {
         let mut reader = ply::Reader::new(Input::open(&self.cloud)?);
         let cloud = reader.next_cloud()?.with_context(|| reader.place())?;
         ensure!(cloud.meta.frame != Some(Frame::Camera), "{}: is in the camera's frame; crop it first", reader.place());
-        Ok(cloud)
+        let name = self.cloud.display();
+        let action_box = cloud.meta.action_box.with_context(|| format!("{name}: has no box; crop it with one"))?;
+        let yard = Yard::bare(action_box, cloud.meta.box_yaw);
+        let target = yard.squared(DVec3::new(self.x, self.y, self.z));
+        ensure!(action_box.covers(target), "{name}: its target {target:.3} is outside its box");
+        Ok((yard.squared_cloud(&cloud).into_owned(), yard, target))
     }
 
-    /// Stores in `folder` the clean view of `logs`, on which `grasp` then gave `cycle`.
-    pub(crate) fn record(folder: &Path, site: &Site, logs: &[Log], grasp: &Grasp, cycle: &Cycle) -> Result<Self> {
-        let frame = View::new(site, logs).exact();
+    /// Stores in `folder` the clean view of the scene, on which `grasp` then gave `cycle`.
+    pub(crate) fn record(folder: &Path, before: &Scene, grasp: &Grasp, cycle: &Cycle) -> Result<Self> {
+        let (site, frame) = (&before.site, View::new(&before.layout(), before.privileged().0).exact());
         let crop = CropFlags { points: Some(STORED_POINTS), ..CropFlags::default() }.crop(Some(site), &frame.meta)?;
         let name = format!("s{}e{}c{}.ply", cycle.seed.unwrap_or(0), cycle.episode, cycle.cycle);
         let path = folder.join(&name);

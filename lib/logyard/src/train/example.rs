@@ -1,6 +1,6 @@
 //! From a demonstration to what the network is shown and what it should answer.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use billhook_cloud::{Bounds, Cloud, Method, Sampling, with_range_noise};
 use billhook_pipe::seed::Rng;
 use glam::{DAffine3, DVec2, DVec3, Vec3};
@@ -27,14 +27,8 @@ pub(super) struct Label {
 
 /// A training example with `rng`, or a clean one for validation without.
 pub(super) fn example(demonstration: &Demonstration, design: Design, rng: Option<&mut Rng>) -> Result<(Points, Label)> {
-    let named = || demonstration.cloud.display().to_string();
-    let cloud = demonstration.read_cloud()?;
-    let action_box = cloud.meta.action_box.with_context(|| format!("{}: has no box; crop it with one", named()))?;
-    let yard = Yard { action_box, yaw: cloud.meta.box_yaw, site: None };
-    let mut target = yard.squared(DVec3::new(demonstration.x, demonstration.y, demonstration.z));
-    ensure!(action_box.covers(target), "{}: its target {target:.3} is outside its box", named());
-
-    let mut cloud = yard.squared_cloud(&cloud).into_owned();
+    let (mut cloud, yard, mut target) = demonstration.squared()?;
+    let action_box = yard.action_box;
     let mut crop = design.window(action_box);
     if let Some(rng) = rng {
         shorten_poles(&mut cloud, &action_box, rng);

@@ -163,11 +163,11 @@ impl Reinforcement {
             if screens_after(number + 1) > screens_after(number) {
                 update.screen_full_pct = Some(self.screen(&explorer.network, site)?);
                 if curve.iter().all(|earlier| earlier.screen_full_pct <= update.screen_full_pct) {
-                    checkpoint.keep(start.model(&explorer.network, update.epoch))?;
+                    checkpoint.keep(start.stamped(explorer.network.export(), update.epoch))?;
                 }
             }
             curve.push(update);
-            let mut latest = start.model(&explorer.network, update.epoch);
+            let mut latest = start.stamped(explorer.network.export(), update.epoch);
             ppo.export(&mut latest);
             latest.tensor("deviations", &explorer.deviations.value);
             latest.add_metadata("racks", serde_json::to_string(&racks)?);

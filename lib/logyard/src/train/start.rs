@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use billhook_learn::onnx::Model;
 use serde_json::{Value, json};
 
-use crate::policy::{Design, Network, model_bytes};
+use crate::policy::{Design, Network, SliceNetwork, model_bytes};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Start {
@@ -15,7 +15,7 @@ pub struct Start {
     pub init: Option<PathBuf>,
     #[command(flatten)]
     pub design: Design,
-    /// The learning rate [default: 0.003 at its peak for bc; for ppo, 0.00005 with --init, else from 0.0003]
+    /// The learning rate [default: at its peak, 0.003 for bc and 0.002 for distil; for ppo, 0.00005 with --init, else from 0.0003]
     #[arg(long, value_name = "RATE", value_parser = billhook_pipe::positive)]
     pub rate: Option<f64>,
     /// Fixes all chance
@@ -24,25 +24,41 @@ pub struct Start {
 }
 
 impl Start {
-    /// The first network, and the recipe so far.
+    /// The paper's network to start from, and the recipe so far.
     pub(super) fn network(&self) -> Result<(Network, Value)> {
-        let recipe =
-            |design: Design, init: Value| json!({"seed": self.seed, "rate": self.rate, "design": design, "init": init});
-        let Some(path) = &self.init else {
-            return Ok((Network::new(self.design, self.seed), recipe(self.design, Value::Null)));
+        let import = |model: &Model| {
+            ensure!(
+                SliceNetwork::import(model)?.is_none(),
+                "is not the paper's network; start from bc, or use another --method"
+            );
+            Network::import(model)
         };
-        let bytes = model_bytes(path)?;
-        let read = || -> Result<_> {
-            let model = Model::decode(&bytes)?;
-            let network = Network::import(&model)?;
-            let recipe = recipe(network.design, model.origin(&bytes));
-            Ok((network, recipe))
-        };
-        read().with_context(|| format!("model {}", path.display()))
+        let (network, mut recipe) = self.first(|| Network::new(self.design, self.seed), import)?;
+        recipe["design"] = json!(network.design);
+        Ok((network, recipe))
     }
 
-    pub(super) fn model(&self, network: &Network, epoch: u32) -> Model {
-        let mut model = network.export();
+    /// The same for the default policy's network.
+    pub(super) fn slice_network(&self) -> Result<(SliceNetwork, Value)> {
+        let import =
+            |model: &Model| SliceNetwork::import(model)?.context("is not a network like default's; start from that");
+        self.first(|| SliceNetwork::new(self.seed), import)
+    }
+
+    /// Whether it is a network like the default policy's.
+    pub fn has_slices(&self) -> bool {
+        self.init.is_some() && self.slice_network().is_ok()
+    }
+
+    fn first<N>(&self, new: impl Fn() -> N, import: impl Fn(&Model) -> Result<N>) -> Result<(N, Value)> {
+        let recipe = |init: Value| json!({"seed": self.seed, "rate": self.rate, "design": null, "init": init});
+        let Some(path) = &self.init else { return Ok((new(), recipe(Value::Null))) };
+        let bytes = model_bytes(path)?;
+        let read = Model::decode(&bytes).and_then(|model| Ok((import(&model)?, recipe(model.origin(&bytes)))));
+        read.with_context(|| format!("model {}", path.display()))
+    }
+
+    pub(super) fn stamped(&self, mut model: Model, epoch: u32) -> Model {
         model.add_metadata("seed", self.seed);
         model.add_metadata("epoch", epoch);
         model

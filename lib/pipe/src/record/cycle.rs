@@ -18,6 +18,8 @@ pub struct Cycle {
     pub seed: Option<u64>,
     pub episode: u64,
     pub profile: Option<String>,
+    /// The simulator's.
+    pub conditions: Option<String>,
     /// From 1.
     pub cycle: u64,
     /// Logs in the rack at the episode's start.
@@ -26,6 +28,8 @@ pub struct Cycle {
     pub y: Option<f64>,
     pub z: Option<f64>,
     pub yaw: Option<f64>,
+    /// The target's.
+    pub z_raw: Option<f64>,
     pub held: Option<u64>,
     pub deposited: Option<u64>,
     /// Whether it moved no logs. A real crane tells that from how the pile changed.
@@ -86,6 +90,7 @@ impl Cycle {
             seed: record.count("seed")?,
             episode: record.required("episode", Record::count)?,
             profile: record.text("profile"),
+            conditions: record.text("conditions"),
             cycle: positive("cycle")?,
             // A real crane counts neither.
             inventory: if record.has("inventory")
@@ -100,6 +105,7 @@ impl Cycle {
             y: record.number("y")?,
             z: record.number("z")?,
             yaw: record.number("yaw")?,
+            z_raw: record.number("z_raw")?,
             held: logs(record, "held")?,
             deposited: logs(record, "deposited")?,
             empty: record.truth("empty")?,

@@ -1,0 +1,86 @@
+//! A residual convolution along a matrix's rows.
+
+use anyhow::Result;
+use ndarray::{ArrayView2, s};
+use rand::Rng;
+
+use crate::onnx::Model;
+use crate::{Linear, Matrix, Parameter, elu_backward};
+
+/// `y[i] = x[i] + elu([x[i - reach], x[i], x[i + reach]] W + b)`, with zeros past the ends.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Convolution {
+    linear: Linear,
+    reach: usize,
+}
+
+/// What the backward pass needs.
+pub struct ConvolutionPass {
+    taps: Matrix,
+    change: Matrix,
+}
+
+impl Convolution {
+    pub fn new(width: usize, reach: usize, rng: &mut impl Rng) -> Self {
+        Self { linear: Linear::new(3 * width, width, rng), reach }
+    }
+
+    pub fn parameters(&mut self) -> [&mut Parameter; 2] {
+        self.linear.parameters()
+    }
+
+    /// Replaces `x` with the output.
+    pub fn forward(&self, x: &mut Matrix) -> ConvolutionPass {
+        let ((rows, width), reach) = (x.dim(), self.reach.min(x.nrows()));
+        let (mut taps, mut change) = (Matrix::zeros((rows, 3 * width)), Matrix::default((0, 0)));
+        taps.slice_mut(s![reach.., ..width]).assign(&x.slice(s![..rows - reach, ..]));
+        taps.slice_mut(s![.., width..2 * width]).assign(x);
+        taps.slice_mut(s![..rows - reach, 2 * width..]).assign(&x.slice(s![reach.., ..]));
+        self.linear.forward_elu(taps.view(), &mut change);
+        *x += &change;
+        ConvolutionPass { taps, change }
+    }
+
+    /// Adds to the gradients, and takes `gradient` from the output's back to the input's.
+    pub fn learn(&mut self, pass: &ConvolutionPass, gradient: &mut Matrix) {
+        let ((rows, width), reach) = (gradient.dim(), self.reach.min(gradient.nrows()));
+        let (mut d_change, mut d_taps) = (gradient.clone(), Matrix::default((0, 0)));
+        elu_backward(&mut d_change, &pass.change);
+        self.linear.learn(pass.taps.view(), &d_change, Some(&mut d_taps));
+        let mut add = |first: usize, part: ArrayView2<f32>| {
+            gradient.slice_mut(s![first..first + part.nrows(), ..]).scaled_add(1.0, &part);
+        };
+        add(0, d_taps.slice(s![reach.., ..width]));
+        add(0, d_taps.slice(s![.., width..2 * width]));
+        add(reach, d_taps.slice(s![..rows - reach, 2 * width..]));
+    }
+
+    pub fn export(&self, model: &mut Model, name: &str, x: &str) -> String {
+        let [before, after] = model.rows_either_side(x, self.reach);
+        let taps = model.join(&[&before, x, &after]);
+        let linear = self.linear.export(model, name, &taps);
+        let change = model.node("Elu", &[&linear]);
+        model.node("Add", &[x, &change])
+    }
+
+    pub fn import(&mut self, model: &Model, name: &str) -> Result<()> {
+        self.linear.import(model, name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+
+    #[test]
+    fn each_row_gains_its_weighted_neighbours_and_none_from_past_the_ends() {
+        let [weight, bias] = [array![[100.0], [0.0], [10.0]], array![[0.0]]].map(Parameter::new);
+        for (reach, expected) in [(2, array![[31.0], [2.0], [103.0]]), (5, array![[1.0], [2.0], [3.0]])] {
+            let mut x = array![[1.0], [2.0], [3.0]];
+            Convolution { linear: Linear { weight: weight.clone(), bias: bias.clone() }, reach }.forward(&mut x);
+            assert_eq!(x, expected);
+        }
+    }
+}

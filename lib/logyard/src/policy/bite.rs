@@ -1,0 +1,88 @@
+//! What a grasp at some place along the rack would close on, by the true state.
+
+use glam::{DVec2, DVec3};
+
+use super::{Depth, Yard};
+use crate::pile::{Log, Privileged};
+
+/// Logs this near along the rack make the surface at a place.
+const SURFACE_REACH_M: f64 = 0.15;
+/// The tongs take logs from about this far to either side, and this far under the surface.
+const BITE_M: DVec2 = DVec2::new(0.75, 0.45);
+
+/// A log in a yard that is square to the axes.
+#[derive(Clone, Copy)]
+pub(crate) struct Lying {
+    pub centre: DVec3,
+    pub radius: f64,
+    /// Twice its yaw, as a unit vector, so that yaws can be averaged.
+    pub heading: DVec2,
+    /// Its cross-section, in the paper's logs.
+    pub wood: f64,
+}
+
+impl Lying {
+    pub fn all(Privileged(logs): Privileged, yard: &Yard) -> Vec<Self> {
+        let lying = |log: &Log| Self {
+            centre: yard.squared(log.centre.as_dvec3()),
+            radius: log.radius.into(),
+            heading: DVec2::from_angle(2.0 * (log.axis().as_dvec3().truncate().to_angle() - yard.yaw)),
+            wood: (f64::from(log.radius) / Depth::PAPER.log_radius).powi(2),
+        };
+        logs.iter().map(lying).collect()
+    }
+}
+
+pub(crate) struct Bite {
+    /// On the pile's surface, over the middle of the logs that would be taken.
+    pub surface: DVec3,
+    pub yaw: f64,
+    /// From 0 where those logs are parallel, to 1.
+    pub tangle: f64,
+    pub radius: f64,
+}
+
+impl Bite {
+    /// `None` where no log is between the tongs.
+    pub fn at(logs: &[Lying], along: f64) -> Option<Self> {
+        let off = |log: &Lying| (log.centre.y - along).abs();
+        let reach = logs.iter().map(off).reduce(f64::min).filter(|&nearest| nearest < BITE_M.x)? + SURFACE_REACH_M;
+        let top =
+            logs.iter().filter(|log| off(log) <= reach).map(|log| log.centre.z + log.radius).fold(f64::MIN, f64::max);
+        let (mut total, mut across, mut heading, mut radius) = (0.0, 0.0, DVec2::ZERO, 0.0);
+        for log in logs.iter().filter(|log| off(log) < BITE_M.x) {
+            let weight = log.wood
+                * (1.0 - (off(log) / BITE_M.x).powi(2))
+                * (1.0 - (top - log.centre.z) / BITE_M.y).clamp(1e-6, 1.0);
+            total += weight;
+            (across, heading, radius) =
+                (across + weight * log.centre.x, heading + weight * log.heading, radius + weight * log.radius);
+        }
+        Some(Self {
+            surface: DVec3::new(across / total, along, top),
+            yaw: heading.to_angle() / 2.0,
+            tangle: (1.0 - heading.length() / total).max(0.0),
+            radius: radius / total,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bite_is_over_the_middle_of_its_logs_and_along_them() {
+        let log = |x: f64, y: f64, yaw: f64| Lying {
+            centre: DVec3::new(x, y, 0.05),
+            radius: 0.05,
+            heading: DVec2::from_angle(2.0 * yaw),
+            wood: 1.0,
+        };
+        // The second is the other way round, and the third is out of reach.
+        let logs = [log(0.1, 1.8, 0.1), log(0.3, 2.2, 0.3 - std::f64::consts::PI), log(9.0, 2.8, 1.0)];
+        let bite = Bite::at(&logs, 2.0).unwrap();
+        assert!(bite.surface.abs_diff_eq(DVec3::new(0.2, 2.0, 0.1), 1e-9) && (bite.yaw - 0.2).abs() < 1e-9);
+        assert!((bite.tangle - (1.0 - 0.2_f64.cos())).abs() < 1e-9 && Bite::at(&logs, 1.0).is_none());
+    }
+}

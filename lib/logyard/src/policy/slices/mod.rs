@@ -1,0 +1,70 @@
+//! The default policy: it cuts the rack into slices, as thin as a log, and weighs a grasp at each.
+
+mod network;
+mod slicing;
+
+use anyhow::{Context, Result, ensure};
+use billhook_cloud::Cloud;
+use billhook_learn::{Matrix, Runtime};
+use billhook_pipe::record::Choice;
+use glam::DVec3;
+pub(crate) use network::{Answer, SliceNetwork};
+pub(crate) use slicing::Slicing;
+
+use super::{Design, Yard};
+
+/// A slice is a candidate if the odds that a log lies there are over e to this power.
+const LEAST_PRESENCE: f32 = 0.0;
+/// What a grasp at no log costs, in logs.
+const MISS_LOGS: f32 = 15.0;
+
+pub(super) enum Slicer {
+    Native(Box<SliceNetwork>),
+    Ort(Runtime),
+}
+
+impl Slicer {
+    /// The choice for a squared cloud, and each point's score, which is NaN where its slice was no candidate.
+    pub fn choose(&self, cloud: &Cloud, yard: &Yard) -> Result<(Choice, Vec<f64>)> {
+        let slicing = Slicing::new(yard.action_box)?;
+        let seen = Design::default().window(yard.action_box).apply(cloud);
+        if !seen.points().iter().any(|&point| yard.action_box.contains(point)) {
+            return Ok((yard.nothing_in(cloud), vec![f64::NAN; cloud.len()]));
+        }
+        let answers = self.answers(slicing.features(seen.points()))?;
+        let has_log = |row: usize| slicing.in_box().contains(&row) && answers[row].presence > LEAST_PRESENCE;
+        let grasp = |row: usize| {
+            let Answer { presence, worth, across, surface, depth, yaw } = answers[row];
+            let score = worth - MISS_LOGS / (1.0 + presence.exp());
+            let (point, yaw) = slicing.place(row, across, surface, yaw);
+            has_log(row).then(|| yard.grasp_at(point, -f64::from(depth), yaw, Some(score.into())))?
+        };
+        let grasps: Vec<_> = (0..answers.len()).map(grasp).collect();
+        let score_at = |&point: &DVec3| {
+            let grasp = yard.action_box.contains(point).then(|| grasps[slicing.row_of(point)])?;
+            grasp?.score
+        };
+        let best = grasps.iter().flatten().max_by(|a, b| a.score.partial_cmp(&b.score).expect("scores are finite"));
+        let none = |reason: &str| Choice::None { reason: reason.into() };
+        let choice = match best {
+            Some(&grasp) => Choice::Grasp(grasp),
+            None if !(0..answers.len()).any(has_log) => none("only the rack is left: no log shows in the box"),
+            None if yard.failed.is_empty() => none("the logs that are left are out of the crane's reach"),
+            None => none("the logs that are left are out of reach, or where a grasp has just failed"),
+        };
+        Ok((choice, cloud.points().iter().map(|point| score_at(point).unwrap_or(f64::NAN)).collect()))
+    }
+
+    fn answers(&self, features: Matrix) -> Result<Vec<Answer>> {
+        let outputs = match self {
+            Self::Native(network) => network.outputs(&features),
+            Self::Ort(runtime) => {
+                let shape = (features.nrows(), Answer::WIDTH);
+                let first = runtime.run(vec![features.into_dyn()])?.into_iter().next();
+                first.context("the model has no output")?.into_shape_with_order(shape)?
+            }
+        };
+        ensure!(outputs.iter().all(|value| value.is_finite()), "the model gives a value that is not finite");
+        Ok(outputs.rows().into_iter().map(Answer::of).collect())
+    }
+}

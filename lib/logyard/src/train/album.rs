@@ -1,0 +1,39 @@
+//! A folder of trials' clouds and cycles, which serve as demonstrations. It grows from trial to trial.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use billhook_cloud::{Cloud, ply};
+use billhook_pipe::AtomicFile;
+use billhook_pipe::record::{Cause, Cycle, Format, RecordWriter};
+use serde_json::json;
+
+pub struct Album {
+    folder: PathBuf,
+    index: RecordWriter<File>,
+}
+
+impl Album {
+    /// Opens or makes it, so that one which can't be kept is refused before any motion.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let index = fs::create_dir_all(folder)
+            .and_then(|()| File::options().append(true).create(true).open(folder.join("demos.jsonl")));
+        let index = index.with_context(|| folder.display().to_string())?;
+        Ok(Self { folder: folder.to_owned(), index: RecordWriter::new(index, Format::Json) })
+    }
+
+    /// Leaves out a cycle that is known to have aimed at no log.
+    pub fn add(&mut self, cloud: &Cloud, cycle: &Cycle) -> Result<()> {
+        if matches!(cycle.cause, Some(Cause::Structure | Cause::Noise | Cause::Gap)) {
+            return Ok(());
+        }
+        let (mut bytes, mut record) = (Vec::new(), json!(cycle));
+        ply::write(cloud, ply::Encoding::Binary, &mut bytes)?;
+        // By its content, since two trials may share their numbers.
+        let name = format!("e{}c{}-{}.ply", cycle.episode, cycle.cycle, &billhook_pipe::digest(&bytes)[..8]);
+        AtomicFile::replace(&self.folder.join(&name), &bytes)?;
+        record["cloud"] = name.into();
+        self.index.write(&record).with_context(|| self.folder.display().to_string())
+    }
+}

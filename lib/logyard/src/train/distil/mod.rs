@@ -1,0 +1,149 @@
+//! Trains the default policy: a teacher learns from simulated histories, and the network learns from the teacher.
+
+mod lesson;
+mod staging;
+mod teacher;
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use billhook_learn::ppo::sum_of_parts;
+use billhook_learn::{AdamW, Checkpoint, warm_cosine};
+use billhook_pipe::{progress, seed};
+use lesson::Lesson;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use staging::Staged;
+use teacher::Teacher;
+
+use super::{History, Start};
+use crate::policy::SliceNetwork;
+
+const PEAK_RATE: f64 = 2e-3;
+const WEIGHT_DECAY: f32 = 0.01;
+/// A step's clouds, in parts that threads share.
+const BATCH: usize = 24;
+const PART: usize = 12;
+/// Each is rendered once, and learned from in four mirrors.
+const EPOCH_CLOUDS: usize = 2400;
+const MIRRORS: [[bool; 2]; 4] = [[false, false], [false, true], [true, false], [true, true]];
+const VALIDATION_CLOUDS: usize = 1000;
+/// Every so many histories, one is held out.
+const VALIDATION_STRIDE: usize = 10;
+
+#[derive(clap::Args, Clone, Debug, PartialEq, Serialize)]
+#[command(next_help_heading = "With --method distil")]
+pub struct Distillation {
+    /// Clouds to render and learn from
+    #[arg(long, value_name = "N", default_value_t = 72_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub clouds: u32,
+}
+
+/// One point of the training curve.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    run: u64,
+    epoch: u32,
+    loss: f64,
+    validation_loss: f64,
+    /// In logs, by the teacher.
+    regret: Option<f64>,
+    /// Of racks that are wrongly called empty, or not empty.
+    misjudged_pct: f64,
+}
+
+impl Distillation {
+    /// Trains, or goes on from the checkpoint beside `model`. `report` gets the whole curve, resumed or not.
+    pub fn train(
+        &self,
+        start: &Start,
+        histories: &[History],
+        model: &Path,
+        mut report: impl FnMut(&Stage) -> Result<()>,
+    ) -> Result<()> {
+        ensure!(histories.len() >= 2, "one history leaves none to train on after validation; record more episodes");
+        let (mut network, mut recipe) = start.slice_network()?;
+        let targets = histories.iter().flat_map(|history| &history.cycles).filter_map(|cycle| cycle.y);
+        let digest = format!("{:016x}", targets.map(f64::to_bits).fold(0, seed::hash));
+        recipe["distil"] = json!({"settings": self, "histories": histories.len(), "targets": digest});
+        let (checkpoint, teacher) = (Checkpoint::beside(model, &recipe)?, Teacher::learn(histories, start.seed)?);
+        let (mut optimiser, mut curve) = (AdamW::new(&network.parameters(), WEIGHT_DECAY, 1.0), Vec::<Stage>::new());
+        checkpoint.resume(|saved| {
+            (network, curve) = (SliceNetwork::import(saved)?.context("is of another network")?, saved.parsed("curve")?);
+            optimiser.import(saved, "moments")
+        })?;
+        curve.iter().try_for_each(&mut report)?;
+
+        let [training, held_out] = [false, true].map(|is_held| {
+            Vec::from_iter(
+                histories
+                    .iter()
+                    .zip(0..)
+                    .filter(|(_, index)| (index % VALIDATION_STRIDE == 0) == is_held)
+                    .map(|one| one.0),
+            )
+        });
+        let lessons = |histories: &[&History], purpose: &str, indices: Range<usize>| -> Result<Vec<Lesson>> {
+            let lesson = |index: usize| {
+                let rng = &mut seed::stream(start.seed, purpose, &[index as u64]);
+                Lesson::new(&Staged::new(histories.choose(rng).expect("there are some"), rng), &teacher)
+            };
+            indices.into_par_iter().map(lesson).collect()
+        };
+        let (clouds, bar) = (self.clouds as usize, progress(self.clouds.into(), "clouds"));
+        let validation = lessons(&held_out, "validation", 0..VALIDATION_CLOUDS.min(clouds))?;
+        for (epoch, first) in (0..clouds).step_by(EPOCH_CLOUDS).enumerate().skip(curve.len()) {
+            bar.set_position(first as u64);
+            let lessons = lessons(&training, "lesson", first..clouds.min(first + EPOCH_CLOUDS))?;
+            let mut order: Vec<_> = lessons.iter().flat_map(|lesson| MIRRORS.map(|mirror| (lesson, mirror))).collect();
+            order.shuffle(&mut seed::stream(start.seed, "order", &[epoch as u64]));
+            let mut loss = 0.0;
+            for (step, batch) in order.chunks(BATCH).enumerate() {
+                loss += learn(&mut network, batch) / order.len() as f64;
+                let done = (first as f64 + (step as f64 + 0.5) * (BATCH / MIRRORS.len()) as f64) / clouds as f64;
+                let rate = start.rate.unwrap_or(PEAK_RATE) * warm_cosine(done);
+                optimiser.step(network.parameters(), rate as f32).map_err(|error| checkpoint.remains(error))?;
+            }
+            let stage = Stage { run: start.seed, epoch: epoch as u32 + 1, loss, ..validate(&network, &validation) };
+            curve.push(stage);
+            checkpoint.keep(start.stamped(network.export(), stage.epoch))?;
+            let mut latest = start.stamped(network.export(), stage.epoch);
+            optimiser.export(&mut latest, "moments");
+            latest.add_metadata("curve", json!(curve));
+            checkpoint.save(latest)?;
+            bar.suspend(|| report(&stage))?;
+        }
+        checkpoint.finish()
+    }
+}
+
+/// Adds to the gradients, and returns the summed loss.
+fn learn(network: &mut SliceNetwork, batch: &[(&Lesson, [bool; 2])]) -> f64 {
+    let losses = sum_of_parts(network, SliceNetwork::parameters, batch.par_chunks(PART), |network, part| {
+        let lessons = part.iter().map(|&(lesson, mirror)| lesson.mirrored(mirror));
+        lessons
+            .map(|lesson| network.learn(&lesson.features, |outputs| lesson.loss(outputs, 1.0 / BATCH as f32)))
+            .sum::<f64>()
+    });
+    losses.into_iter().sum()
+}
+
+fn validate(network: &SliceNetwork, lessons: &[Lesson]) -> Stage {
+    let judge = |lesson: &Lesson| {
+        let mut outputs = network.outputs(&lesson.features);
+        (lesson.regret(&outputs), lesson.is_misjudged(&outputs), lesson.loss(&mut outputs, 1.0))
+    };
+    let results: Vec<_> = lessons.par_iter().map(judge).collect();
+    let regrets: Vec<f64> = results.iter().filter_map(|result| result.0.map(f64::from)).collect();
+    Stage {
+        run: 0,
+        epoch: 0,
+        loss: 0.0,
+        validation_loss: results.iter().map(|result| result.2).sum::<f64>() / results.len() as f64,
+        regret: (!regrets.is_empty()).then(|| regrets.iter().sum::<f64>() / regrets.len() as f64),
+        misjudged_pct: 100.0 * results.iter().filter(|result| result.1).count() as f64 / results.len() as f64,
+    }
+}

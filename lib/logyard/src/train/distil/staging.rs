@@ -1,0 +1,166 @@
+//! Puts a simulated pile in some other yard, before some other camera.
+
+use std::f64::consts::{PI, TAU};
+
+use billhook_cloud::{Axes, Bounds, Cloud, Crop, Method, Pinhole, Sampling};
+use billhook_pipe::seed::Rng;
+use billhook_site::{Pole, Window};
+use glam::{DAffine3, DMat3, DQuat, DVec2, DVec3};
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use crate::pile::{Departures, Layout, Log, View};
+use crate::policy::Yard;
+use crate::train::History;
+
+/// Half a wide camera's view, as the tangent of its angle.
+const HALF_VIEW: DVec2 = DVec2::new(1.3, 0.9);
+
+pub(super) struct Staged {
+    pub layout: Layout,
+    pub logs: Vec<Log>,
+    pub yard: Yard<'static>,
+    /// Squared and cropped, as a policy gets it.
+    pub cloud: Cloud,
+}
+
+impl Staged {
+    pub fn new(history: &History, rng: &mut Rng) -> Self {
+        let Departures { drift_m, turn_rad, .. } = history.departures;
+        let mut departures = Departures { drift_m, turn_rad, ..Departures::field(rng) };
+        departures.rail_radius_m = rng.random_bool(0.65).then(|| rng.random_range(0.04..0.08));
+        departures.pole_radius_m = Some(rng.random_range(0.03..0.13));
+        match rng.random_range(0..4) {
+            0 => departures.flaws = Default::default(),
+            1 => departures
+                .flaws
+                .ghosts
+                .extend(Departures::field(rng).flaws.ghosts.iter().map(|&ghost| ghost * DVec3::new(1.0, 1.0, 2.5))),
+            _ => {}
+        }
+        let mut layout = Layout::new(&history.site, departures);
+        let logs = thinned(history.piles.choose(rng).expect("there is a first"), layout.site.rack.bed_z, rng);
+        if rng.random_bool(0.6) {
+            rebuild(&mut layout, &logs, rng);
+        }
+        let yard = some_box(history, rng);
+        let crane_from_camera = some_camera(&mut layout, &yard, logs.len(), rng);
+        let margin = if rng.random_bool(0.1) { rng.random_range(0.0..0.5) } else { Window::PAPER.margin };
+        let method = if rng.random_bool(0.1) { Method::Farthest } else { Method::Random };
+        let points = if rng.random_bool(0.1) { rng.random_range(700..2048) } else { Window::PAPER.points };
+        let crop = Crop {
+            crane_from_input: Some(yard.action_box.turn(-yard.yaw) * crane_from_camera),
+            action_box: Some(yard.action_box),
+            margin,
+            sampling: Sampling { points, method, seed: rng.random() },
+            ..Crop::default()
+        };
+        Self { cloud: crop.apply(&View::new(&layout, &logs).measured(rng)), layout, logs, yard }
+    }
+}
+
+/// Often only a few logs of the bottom layer, or none: a trial has one such state, and it decides when to stop.
+fn thinned(logs: &[Log], bed_z: f64, rng: &mut Rng) -> Vec<Log> {
+    let mut logs = logs.to_vec();
+    if rng.random_bool(0.35) {
+        logs.retain(|log| f64::from(log.centre.z - 1.3 * log.radius) < bed_z);
+        logs.shuffle(rng);
+        logs.truncate(*[0, 1, 1, 1, 2, 3, 6].choose(rng).expect("there are some"));
+    }
+    logs
+}
+
+/// Gives the rack other poles, rails and ground.
+fn rebuild(layout: &mut Layout, logs: &[Log], rng: &mut Rng) {
+    let (Bounds { min, max }, rack) = (layout.bed(), layout.site.rack.clone());
+    let (yard, middle, bed_z) = (Yard::bare(rack.action_box, rack.yaw), (min.x + max.x) / 2.0, rack.bed_z);
+    let places: Vec<f64> = logs.iter().map(|log| yard.squared(log.centre.as_dvec3()).y).collect();
+    let [first, last] =
+        [places.iter().fold(min.y + 2.5, |a, &b| a.min(b)), places.iter().fold(max.y - 2.5, |a, &b| a.max(b))];
+    let ends =
+        [(first - 0.15 - 2.0 * rng.random::<f64>()).max(min.y), (last + 0.15 + 2.0 * rng.random::<f64>()).min(max.y)];
+    let (gauge, radius, top_z) = (
+        rng.random_range(0.6..1.25),
+        rack.poles.first().map_or(0.05, |pole| pole.radius),
+        bed_z + rng.random_range(0.5..2.2),
+    );
+    let between: Vec<f64> = (0..rng.random_range(0..4)).map(|_| rng.random_range(ends[0]..ends[1])).collect();
+    let rows = between
+        .into_iter()
+        .filter(|row| gauge > 1.1 || places.iter().all(|place| (place - row).abs() > 0.15))
+        .chain(ends);
+    let pole = |x: f64, y: f64| {
+        let [x, y, _] = rack.action_box.turn(rack.yaw).transform_point3(DVec3::new(x, y, 0.0)).into();
+        Pole { x, y, radius, top_z }
+    };
+    layout.site.rack.poles = rows.flat_map(|y| [-gauge, gauge].map(|x| pole(middle + x, y))).collect();
+    layout.rails.clear();
+    layout.ground_z =
+        bed_z - if rng.random_bool(0.25) { rng.random_range(0.0..0.15) } else { rng.random_range(0.15..0.8) };
+
+    let (radius, half_width) = (rng.random_range(0.04..0.08), gauge + rng.random_range(0.0..0.25));
+    let mut lay_across =
+        |y: f64, z: f64| layout.add_rail([-half_width, half_width].map(|x| DVec3::new(middle + x, y, z)), radius);
+    let (beyond, proud, tiers) = (
+        rng.random_range(0.0..0.45),
+        rng.random_range(-1.0..2.0_f64).min(1.0),
+        *[0, 1, 1, 1, 1, 3].choose(rng).expect("there are some"),
+    );
+    let outer = [ends[0] - beyond, ends[1] + beyond];
+    for (y, tier) in outer.into_iter().flat_map(|y| (0..tiers).map(move |tier| (y, f64::from(tier)))) {
+        lay_across(y, bed_z + proud * radius + 0.35 * tier);
+    }
+    // Sleepers, level with the bed.
+    (0..rng.random_range(-4..6)).for_each(|_| lay_across(rng.random_range(ends[0]..ends[1]), bed_z - radius));
+    let (gauge, z) = (
+        rng.random_range(0.4..1.1),
+        bed_z + radius * if rng.random_bool(0.2) { rng.random_range(-1.0..1.0) } else { -1.0 },
+    );
+    for x in [-gauge, gauge, 0.0].into_iter().take(rng.random_range(2..=3)) {
+        layout.add_rail(outer.map(|y| DVec3::new(middle + x, y, z)), radius);
+    }
+}
+
+/// The site's box, as someone else might have drawn it.
+fn some_box(history: &History, rng: &mut Rng) -> Yard<'static> {
+    let mut yard = Yard::bare(history.site.rack.action_box, history.site.rack.yaw);
+    if rng.random_bool(0.5) {
+        let (Bounds { min, max }, wider) = (&mut yard.action_box, rng.random_range(-0.15..0.5));
+        let [near, far] = [(); 2]
+            .map(|()| if rng.random_bool(0.3) { rng.random_range(0.0..1.6) } else { rng.random_range(-0.6..0.3) });
+        *min += DVec3::new(-wider, near, rng.random_range(-0.12..0.03));
+        *max += DVec3::new(wider, -far, rng.random_range(-0.2..0.6));
+        yard.yaw += rng.random_range(-0.1..0.1) * rng.random::<f64>();
+    }
+    yard
+}
+
+/// Sets a camera that looks at the rack, and returns where it is believed to be.
+fn some_camera(layout: &mut Layout, yard: &Yard, logs: usize, rng: &mut Rng) -> DAffine3 {
+    let (camera, aim) = (&mut layout.site.camera, yard.action_box.centre());
+    let pose = &mut camera.crane_from_camera.0;
+    if rng.random() {
+        pose.translation += DVec3::from(rng.random::<[f64; 3]>()) - 0.5;
+    } else {
+        let (level, slant) =
+            (DVec2::from_angle(rng.random_range(0.0..TAU)), DVec2::from_angle(rng.random_range(0.4..PI / 2.0)));
+        let (back, right) = ((level * slant.x).extend(slant.y), level.perp().extend(0.0));
+        let axes = DMat3::from_cols(right, right.cross(back), -back);
+        *pose = DAffine3::from_mat3_translation(axes, aim + back * rng.random_range(3.5..6.5));
+    }
+    // Only the part of the image that the crop can keep is drawn.
+    let camera_from_crane = pose.inverse();
+    let seen = yard.action_box.widened(0.6).corners().map(|corner| camera_from_crane.transform_point3(corner));
+    let seen = Bounds::around(
+        seen.map(|corner| (corner.truncate() / corner.z.max(0.1)).clamp(-HALF_VIEW, HALF_VIEW).extend(0.0)),
+    );
+    // A pile gives more returns than a policy takes, so a coarse image will do for it.
+    let focal = if logs > 30 { rng.random_range(70.0..110.0) } else { rng.random_range(100.0..190.0) };
+    let ([width, height], [cx, cy]) =
+        ((seen.size().truncate() * focal + 1.0).into(), (-seen.min.truncate() * focal).into());
+    camera.pinhole = Pinhole { width: width as u16, height: height as u16, fx: focal, fy: focal, cx, cy };
+    (camera.scale, camera.axes) = (1.0, Axes::Optical);
+    camera.noise_per_m *= if rng.random() { 1.0 } else { rng.random_range(0.0..1.5) };
+    let Departures { camera_tilt_rad, camera_shift_m, .. } = layout.departures;
+    *pose * DAffine3::from_rotation_translation(DQuat::from_scaled_axis(camera_tilt_rad), camera_shift_m)
+}

@@ -1,0 +1,176 @@
+//! The teacher: from grasps that were tried in the simulator, it learns what any grasp would be worth.
+
+use anyhow::{Result, ensure};
+use billhook_learn::{AdamW, Matrix, Mlp, warm_cosine};
+use billhook_pipe::seed;
+use glam::DVec3;
+use ndarray::{ArrayView1, Axis};
+use rand::seq::SliceRandom;
+
+use crate::pile::{Layout, Log, Privileged};
+use crate::policy::{Bite, Lying, Yard};
+use crate::train::History;
+
+/// The pile is described in strips along the rack, about the target: narrow ones, and wide ones beyond the tongs.
+const STRIPS: usize = 15;
+const STRIP_M: f64 = 0.12;
+const FAR_STRIPS: usize = 3;
+const FAR_STRIP_M: f64 = 0.25;
+const INPUTS: usize = 2 * STRIPS + 2 * FAR_STRIPS + 9;
+const LEAST_CYCLES: usize = 10;
+const EPOCHS: usize = 40;
+const BATCH: usize = 64;
+const PEAK_RATE: f64 = 4e-3;
+const WEIGHT_DECAY: f32 = 0.2;
+/// Within the band that worked on the paper's crane.
+const DEPTHS_M: [f64; 3] = [0.2, 0.27, 0.34];
+/// A log claims this much of the rack to either side: the rest of the pile can't be taken without going there.
+const CLAIM_M: f64 = 0.5;
+
+/// What comes of a grasp: wood taken over 10, whether it is empty, logs lost, and metres of rack no longer claimed.
+type Outcome = [f32; 4];
+const EMPTY: usize = 1;
+
+pub(super) struct Teacher(Mlp);
+
+/// A pile and its rack, squared to a yard's box.
+pub(super) struct Known {
+    pub logs: Vec<Lying>,
+    bed: DVec3,
+    is_open: bool,
+    /// Where poles, and rails that lie across, are along the rack.
+    members: [Vec<f64>; 2],
+}
+
+/// The best grasp at one place.
+pub(super) struct Advice {
+    pub bite: Bite,
+    pub depth: f64,
+    pub worth: f32,
+}
+
+impl Known {
+    pub fn new(layout: &Layout, logs: &[Log], yard: &Yard) -> Self {
+        let (rack, along) = (&layout.site.rack, |rod: crate::physics::Rod| {
+            yard.squared(rod.ends[0].midpoint(rod.ends[1]).as_dvec3()).y
+        });
+        let across = layout.rails.iter().copied().filter(|rail| (1.0..4.0).contains(&rail.span().length()));
+        Self {
+            logs: Lying::all(Privileged(logs), yard),
+            bed: yard.squared(rack.action_box.centre().with_z(rack.bed_z)),
+            is_open: layout.is_open(),
+            members: [layout.poles().map(along).collect(), across.map(along).collect()],
+        }
+    }
+
+    /// The pile as a grasp that is commanded to `z` meets it. A `side` of -1 mirrors it.
+    fn inputs(&self, bite: &Bite, z: f64, side: f64) -> [f32; INPUTS] {
+        let offset = |along: f64| (along - bite.surface.y) * side;
+        let (mut tops, mut wood, mut far) = ([self.bed.z; STRIPS], [0.0; STRIPS], [0.0; 2 * FAR_STRIPS]);
+        for log in &self.logs {
+            let (offset, half) = (offset(log.centre.y), STRIPS as f64 * STRIP_M / 2.0);
+            if offset.abs() < half {
+                let strip = (((offset + half) / STRIP_M) as usize).min(STRIPS - 1);
+                tops[strip] = tops[strip].max(log.centre.z + log.radius);
+                wood[strip] += log.wood * ((log.centre.z - z) / 0.2 + 1.5).clamp(0.0, 1.0) / 2.0;
+            } else if let strip @ ..FAR_STRIPS = ((offset.abs() - half) / FAR_STRIP_M) as usize {
+                far[2 * strip + usize::from(offset > 0.0)] += log.wood;
+            }
+        }
+        let nearness = |members: &[f64], sign: f64| {
+            let gaps = members.iter().map(|&along| offset(along) * sign).filter(|&gap| gap >= 0.0);
+            gaps.map(|gap| 1.2 - gap).fold(0.0, f64::max) * 1.5
+        };
+        let mut inputs = tops
+            .into_iter()
+            .map(|top| ((top - z) / 0.2).clamp(-3.0, 3.0))
+            .chain(wood)
+            .chain(far.map(|wood| wood.sqrt() / 2.0))
+            .chain(self.members.iter().flat_map(|members| [-1.0, 1.0].map(|sign| nearness(members, sign))))
+            .chain([((z - self.bed.z) / 0.2).min(3.0), self.is_open.into(), (bite.surface.x - self.bed.x).abs() / 0.2])
+            .chain([bite.tangle.sqrt() * 3.0, bite.radius / 0.02 - 3.0]);
+        std::array::from_fn(|_| inputs.next().expect("INPUTS counts them") as f32)
+    }
+
+    fn claimed_m(&self) -> f64 {
+        let mut places: Vec<f64> = self.logs.iter().map(|log| log.centre.y).collect();
+        places.sort_by(f64::total_cmp);
+        let gaps = places.windows(2).map(|pair| pair[1] - pair[0]).chain(places.first().map(|_| f64::INFINITY));
+        gaps.map(|gap| gap.min(2.0 * CLAIM_M)).sum()
+    }
+}
+
+impl Teacher {
+    pub fn learn(histories: &[History], seed: u64) -> Result<Self> {
+        let (inputs, outcomes): (Vec<_>, Vec<Outcome>) = histories.iter().flat_map(trials).unzip();
+        ensure!(
+            inputs.len() >= 2 * LEAST_CYCLES,
+            "the histories hold under {LEAST_CYCLES} grasps at logs; record more"
+        );
+        let (inputs, rng) = (Matrix::from(inputs), &mut seed::stream(seed, "teacher", &[]));
+        let mut network = Mlp::new(&[INPUTS, 64, 32, 4], 1.0, rng);
+        let (mut optimiser, mut order) =
+            (AdamW::new(&network.parameters(), WEIGHT_DECAY, 1.0), Vec::from_iter(0..outcomes.len()));
+        for epoch in 0..EPOCHS {
+            order.shuffle(rng);
+            for (step, batch) in order.chunks(BATCH).enumerate() {
+                let x = inputs.select(Axis(0), batch);
+                let mut layers = network.forward(x.view());
+                for ((row, column), output) in layers.last_mut().expect("there is a layer").indexed_iter_mut() {
+                    let guess = if column == EMPTY { chance(*output) } else { *output };
+                    *output = (guess - outcomes[batch[row]][column]) / BATCH as f32;
+                }
+                network.learn(x.view(), layers, None);
+                let done = (epoch as f64 + (step * BATCH) as f64 / order.len() as f64) / EPOCHS as f64;
+                optimiser.step(network.parameters(), (PEAK_RATE * warm_cosine(done)) as f32)?;
+            }
+        }
+        Ok(Self(network))
+    }
+
+    /// Advice on each of `bites`. No command goes under `lowest_z`.
+    pub fn advise(&self, known: &Known, bites: Vec<Bite>, lowest_z: f64) -> Vec<Advice> {
+        let inputs =
+            |bite: &Bite| DEPTHS_M.map(|depth| known.inputs(bite, (bite.surface.z - depth).max(lowest_z), 1.0));
+        let inputs = Matrix::from(bites.iter().flat_map(inputs).collect::<Vec<_>>());
+        let outcomes = self.0.forward(inputs.view()).pop().expect("there is a layer");
+        let worths: Vec<f32> = outcomes.rows().into_iter().map(worth).collect();
+        let advise = |(bite, worths): (Bite, &[f32])| {
+            // Where depths do equally well, their middle is the safest.
+            let best = worths.iter().copied().fold(f32::MIN, f32::max);
+            let weights = worths.iter().map(|worth| f64::from(2.0 * (worth - best)).exp());
+            let depth =
+                weights.clone().zip(DEPTHS_M).map(|(weight, depth)| weight * depth).sum::<f64>() / weights.sum::<f64>();
+            Advice { bite, depth, worth: best }
+        };
+        bites.into_iter().zip(worths.chunks(DEPTHS_M.len())).map(advise).collect()
+    }
+}
+
+pub(super) fn chance(log_odds: f32) -> f32 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
+/// In logs. Rack that is left bare counts, since stragglers each cost a cycle later.
+fn worth(outcome: ArrayView1<f32>) -> f32 {
+    let k = |n, d| crate::knob(n, d) as f32;
+    10.0 * outcome[0] - k("E", 10.0) * chance(outcome[EMPTY]) - k("L", 3.0) * outcome[2] + k("B", 4.0) * outcome[3]
+}
+
+/// Each of a history's grasps at logs, from either side.
+fn trials(history: &History) -> Vec<([f32; INPUTS], Outcome)> {
+    let (layout, yard) = (Layout::new(&history.site, history.departures.clone()), Yard::of(&history.site));
+    let known: Vec<Known> = history.piles.iter().map(|logs| Known::new(&layout, logs, &yard)).collect();
+    let trial = |(cycle, known): (&billhook_pipe::record::Cycle, &[Known])| {
+        let target = yard.squared(DVec3::new(cycle.x?, cycle.y?, cycle.z?));
+        let (bite, held) = (Bite::at(&known[0].logs, target.y)?, cycle.held? as f32);
+        let outcome = [
+            held * history.departures.girth.powi(2) / 10.0,
+            f32::from(held == 0.0),
+            cycle.knocked_off? as f32,
+            (known[0].claimed_m() - known[1].claimed_m()) as f32,
+        ];
+        Some([1.0, -1.0].map(|side| (known[0].inputs(&bite, target.z, side), outcome)))
+    };
+    history.cycles.iter().zip(known.windows(2)).filter_map(trial).flatten().collect()
+}

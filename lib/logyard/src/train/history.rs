@@ -1,0 +1,61 @@
+//! A simulated episode's true states, as `rollout logs --histories` keeps them.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use billhook_pipe::record::Cycle;
+use billhook_pipe::{Input, Lines, json};
+use billhook_site::Site;
+use serde::{Deserialize, Serialize};
+
+use crate::pile::{Departures, Log};
+use crate::rig::Scene;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct History {
+    version: u32,
+    pub(super) site: Site,
+    pub(super) departures: Departures,
+    /// The pile at the start, and after each cycle.
+    pub(super) piles: Vec<Vec<Log>>,
+    pub(super) cycles: Vec<Cycle>,
+}
+
+impl History {
+    pub(crate) fn new(scene: &Scene) -> Self {
+        let (site, departures, piles) =
+            (scene.site.clone(), scene.layout().departures, vec![scene.privileged().0.to_vec()]);
+        Self { version: VERSION, site, departures, piles, cycles: Vec::new() }
+    }
+
+    /// `scene` is as `cycle` left it.
+    pub(crate) fn add(&mut self, cycle: &Cycle, scene: &Scene) {
+        self.cycles.push(cycle.clone());
+        self.piles.push(scene.privileged().0.to_vec());
+    }
+
+    /// Reads files with one on each line.
+    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for input in Input::each(paths) {
+            let mut lines = Lines::new(input?);
+            while let Some(line) = lines.next_filled()? {
+                let named = || format!("{}: is not a history from `rollout logs --histories`", lines.place());
+                all.push(Self::parse(&line).with_context(named)?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn parse(line: &str) -> Result<Self> {
+        let history: Self = json::parse_versioned(line, VERSION)?;
+        history.site.check()?;
+        ensure!(history.piles.len() == history.cycles.len() + 1, "it needs one pile more than it has cycles");
+        let is_plausible = history.departures.is_plausible() && history.piles.iter().flatten().all(Log::is_plausible);
+        ensure!(is_plausible, "its yard or one of its logs is not the simulator's");
+        Ok(history)
+    }
+}
