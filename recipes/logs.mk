@@ -1,13 +1,16 @@
-# The log experiments. Seeds 1 to 3 demonstrate, 900 tunes, and 901 only ever evaluates.
+# The log experiments. Seeds 1 to 6 train, 900 tunes, and 901 and 902 only ever evaluate.
 LOGS := $(RUNS)/logs
 PILES ?= $(call sized,100,2)
+MORE_PILES ?= $(call sized,500,2)
 pile := $(call sized,,--logs 12)
 
-.PHONY: bc bc-rl calibration table1 table2 calibration-errors
+.PHONY: bc bc-rl log-default calibration table1 table2 completion field depth-bias cloning-curves replay
+.PHONY: empty-racks calibration-errors
 
 bc: $(LOGS)/bc.onnx
 bc-rl: $(LOGS)/bc-rl.onnx
-calibration table1 table2: %: $(LOGS)/%.md
+log-default: $(LOGS)/default.onnx
+calibration table1 table2 completion field depth-bias cloning-curves replay: %: $(LOGS)/%.md
 	@cat $<
 
 # Behaviour cloning, in two stages.
@@ -29,8 +32,31 @@ cloning-tight := --crop tight
 $(foreach name,bc-paper regression tight,$(LOGS)/$(name).onnx): $(LOGS)/%.onnx: $(LOGS)/paper/labels.jsonl
 	train-policy logs --method bc --epochs $(call sized,12,1) $(cloning-$*) $< $(trained)
 
+# The paper's Fig. 8, with its first stage on three seeds.
+$(LOGS)/bc-seed-%.onnx: $(LOGS)/paper/labels.jsonl
+	train-policy logs --method bc --epochs $(call sized,12,1) --seed $* $< $(trained)
+
+$(LOGS)/cloning-curves.md: $(foreach name,bc-paper $(call sized,bc-seed-1 bc-seed-2,),$(LOGS)/$(name).onnx)
+	trial-report $(^:.onnx=-curve.jsonl) $(tabled)
+
 $(LOGS)/bc.onnx: $(LOGS)/bc-paper.onnx $(LOGS)/full/labels.jsonl $(LOGS)/half/labels.jsonl
 	train-policy logs --method bc --epochs $(call sized,8,1) --batch 32 --init $^ $(trained)
+
+# The default policy, in two rounds: the second adds the piles that the first one's policy leaves.
+default := $(call model,default,$(LOGS)/default.onnx)
+tries-random := --policy expert-random --seed 4 --episodes $(call sized,400,6)
+tries-own := --policy $(LOGS)/first.onnx --seed 5 --episodes $(call sized,250,2)
+
+$(LOGS)/tries/own.jsonl: $(LOGS)/first.onnx
+$(LOGS)/tries/%.jsonl: | build
+	mkdir -p $(@D)
+	rollout logs $(tries-$*) --conditions varied $(pile) --histories $(@:.jsonl=-histories.jsonl) $(resumed)
+
+$(LOGS)/first.onnx: $(LOGS)/tries/random.jsonl
+	train-policy logs --method distil $(^:.jsonl=-histories.jsonl) --seed 1 --clouds $(call sized,24000,300) $(trained)
+
+$(LOGS)/default.onnx: $(LOGS)/tries/random.jsonl $(LOGS)/tries/own.jsonl
+	train-policy logs --method distil $(^:.jsonl=-histories.jsonl) --seed 1 --clouds $(call sized,120000,300) $(trained)
 
 # PPO. A variant's first word says whether it is fine-tuned or learned from scratch.
 ppo := train-policy logs --method ppo $(call sized,,--racks 1 --screens 1 --screen-episodes 1 --logs 4)
@@ -66,17 +92,64 @@ $(LOGS)/table2.md: $(foreach variant,$(variants),$(foreach seed,$(call sized,1 2
 # Evaluation. A policy without a line here is a built-in one.
 policy-bc := $(bc)
 policy-bc-farthest := $(bc) --sample farthest
-$(foreach name,bc-rl rl regression,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
+policy-default := $(default)
+policy-bc-rl := $(call model,bc-rl,$(LOGS)/bc-rl.onnx)
+$(foreach name,rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
 
 $(LOGS)/piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	mkdir -p $(@D)
 	rollout logs --policy $(or $(policy-$*),$*) --name $* --seed 901 --episodes $(PILES) $(pile) $(resumed)
 
-$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-farthest,$(LOGS)/piles/$(name).jsonl)
+$(LOGS)/more-piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
+	mkdir -p $(@D)
+	rollout logs --policy $(policy-$*) --name $* --seed 901 --episodes $(MORE_PILES) $(pile) $(resumed)
+
+$(LOGS)/field/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
+	mkdir -p $(@D)
+	rollout logs --policy $(or $(policy-$*),$*) --name $* --conditions field --seed 902 --episodes $(MORE_PILES) $(pile) $(resumed)
+
+$(LOGS)/completion.md: $(foreach name,bc bc-rl,$(LOGS)/more-piles/$(name).jsonl)
+	trial-report $^ $(tabled)
+
+$(LOGS)/field.md: $(foreach name,heuristic default,$(LOGS)/field/$(name).jsonl)
+	{ trial-report $^ --pooled --format markdown; echo; trial-report $^ --table causes --format markdown; } >$@
+
+# The paper's Fig. 13: each way of cloning answers the same clouds, from a trial in the field.
+$(LOGS)/replay.md: $(LOGS)/bc-paper.onnx $(LOGS)/regression.onnx $(LOGS)/tight.onnx
+	rm -rf $(LOGS)/replay && mkdir $(LOGS)/replay
+	crane-exec trial --rig sim:$(LOGS)/replay/pile.json --conditions field --seed 902 --episode 1 $(pile) --record $(LOGS)/replay >/dev/null
+	for model in $^; do grasp-score $(LOGS)/replay/*.ply --site testbed --policy $$model; done >$(LOGS)/replay/targets.jsonl
+	for cloud in $(LOGS)/replay/*.ply; do \
+	  for model in $^; do grasp-score $$cloud --site testbed --policy $$model; done | cloud-view $$cloud - -o $${cloud%.ply}.png; \
+	done
+	echo "A picture of each cloud with its three targets, and targets.jsonl, are in $(LOGS)/replay" >$@
+
+# A crane whose tongs close 0.2 m too low or too high. The stem is its standoff, which should be 0.6.
+$(LOGS)/bias/%/site.json: lib/site/testbed.json
+	mkdir -p $(@D)
+	sed 's/"standoff": 0.6/"standoff": $*/; s/"lowest_command": -1.2/"lowest_command": -1.3/' $< >$@
+
+$(LOGS)/bias/%/tuned.onnx: $(LOGS)/bias/%/site.json | build
+	BILLHOOK_SITE=$(abspath $<) PROBES=$(call sized,30,3) recipes/tune-depth.sh $(@D) >$(@D)/tuned-curve.jsonl
+
+biased = rollout logs --site $< --name $(basename $(@F))-$* --conditions field --seed 902 --episodes $(call sized,30,1) $(pile)
+$(LOGS)/bias/%/default.jsonl: $(LOGS)/bias/%/site.json | build
+	$(biased) $(resumed)
+
+$(LOGS)/bias/%/tuned.jsonl: $(LOGS)/bias/%/site.json $(LOGS)/bias/%/tuned.onnx
+	$(biased) --policy $(@D)/tuned.onnx $(resumed)
+
+$(LOGS)/depth-bias.md: $(foreach run,0.6/default 0.4/default 0.4/tuned 0.8/default 0.8/tuned,$(LOGS)/bias/$(run).jsonl)
+	trial-report $^ $(tabled)
+
+$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-farthest default,$(LOGS)/piles/$(name).jsonl)
 	trial-report $^ $(tabled)
 
 $(LOGS)/table1.md: $(foreach name,expert heuristic rl regression bc bc-rl,$(LOGS)/piles/$(name).jsonl)
 	{ trial-report $^ --format markdown; echo; trial-report $^ --table targets --format markdown; } >$@
+
+empty-racks:
+	RACKS=1000 cargo test --release --workspace --locked --lib a_bare_rack -- --show-output
 
 # The errors of cloud-align's calibration and rack search, on simulated sites.
 calibration-errors:

@@ -37,7 +37,7 @@ enum Subject {
 fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
-        Subject::Network => network::figures(),
+        Subject::Network => network::figures()?,
         Subject::Task => task::figures()?,
         Subject::Actions { model } => task::actions(&model)?,
         Subject::FlowErrors => flow::errors()?,

@@ -1,7 +1,9 @@
 //! The scoring network, on the peers' terms: random weights and points, all in the box, and a squared error.
 
 use billhook_learn::{AdamW, Matrix};
-use billhook_logyard::policy::{Design, Network, Pass, Points, Tuned};
+use billhook_logyard::policy::{Design, Network, Pass, Points, Policy, PolicyFlags, Tuned, Yard};
+use billhook_logyard::rig::Scene;
+use billhook_site::Site;
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -10,7 +12,7 @@ use crate::{median, timed_ms};
 const POINTS: usize = 2048;
 const BATCH: usize = 8;
 
-pub fn figures() -> Value {
+pub fn figures() -> anyhow::Result<Value> {
     let rng = &mut billhook_pipe::seed::stream(0, "bench", &[]);
     let cloud = |_| {
         let positions = Matrix::from_shape_simple_fn((POINTS, 3), || rng.random_range(-1.7..1.7));
@@ -28,5 +30,15 @@ pub fn figures() -> Value {
     };
     let training_ms = median((0..11).map(|_| timed_ms(&mut step).0)) / BATCH as f64;
     let tuned = Tuned::new(&network);
-    json!({"training_ms": training_ms, "inference_ms": median((0..61).map(|_| timed_ms(|| tuned.outputs(&clouds[0])).0))})
+    let inference_ms = median((0..61).map(|_| timed_ms(|| tuned.outputs(&clouds[0])).0));
+    Ok(json!({"training_ms": training_ms, "inference_ms": inference_ms, "default_ms": default_ms()?}))
+}
+
+/// The default policy's whole decision, from a cropped cloud of a full rack to a target that the crane can reach.
+fn default_ms() -> anyhow::Result<f64> {
+    let policy = Policy::load(&PolicyFlags { policy: "default".into(), runtime: Default::default(), timeout: 1 })?;
+    let (site, mut chooser) = (Site::testbed(), policy.start());
+    let frame = Scene::new(&site, Default::default(), 2000, 0)?.gaze()?;
+    let (_, mut cloud) = chooser.look(&site, &frame, Default::default())?;
+    Ok(median((0..61).map(|_| timed_ms(|| chooser.choose(&mut cloud, &Yard::of(&site), false)).0)))
 }

@@ -64,3 +64,4 @@ def rows(scratch):
         yield row("train on a cloud", ours["training_ms"], f"PyTorch, {form}", training_ms(net, clouds))
         peer_ms = inference_ms(net, clouds[:1], scratch / "net.onnx")
         yield row("score a cloud", ours["inference_ms"], f"ONNX Runtime, {form}", peer_ms)
+    yield row("a whole decision by `default`", ours["default_ms"], "ONNX Runtime, split", peer_ms)

@@ -45,8 +45,27 @@ def test_onnx_runtime_gives_our_scores_from_the_documented_inputs(tmp_path: Path
     np.testing.assert_allclose(ours[in_box], theirs[0, in_box, 0], atol=1e-4, rtol=0)
 
 
-def test_the_ort_backend_chooses_the_native_target(monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize("policy", ["default", "bc", "bc-rl"])
+def test_the_ort_backend_gives_the_native_target_and_scores(
+    policy: str, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
     library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
     monkeypatch.setenv("ORT_DYLIB_PATH", str(library))
-    [native], [ort] = (records("grasp-score", "--backend", name, stdin=cropped("flat")) for name in ("native", "ort"))
+    [native], [ort] = (
+        records("grasp-score", "--policy", policy, "--backend", name, "--scores", tmp_path / name, stdin=cropped("flat"))
+        for name in ("native", "ort")
+    )
     assert ort == pytest.approx(native, abs=1e-3)
+    ours, theirs = (vertices((tmp_path / name).read_bytes())["score"] for name in ("native", "ort"))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("pile", ["mound", "flat"])
+def test_the_default_policy_hits_the_same_logs_when_cloud_and_box_are_moved(pile: str, tmp_path: Path) -> None:
+    shift, moved = np.array([31.0, -17.5, 4.25]), np.eye(4)
+    moved[:3, 3] = shift
+    np.savetxt(tmp_path / "moved.txt", moved)
+    window = ["--box", ",".join(map(str, (BOX + shift).flat)), "--margin", 0.5]
+    elsewhere = run("cloud-crop", "--transform", tmp_path / "moved.txt", *window, stdin=cropped(pile))
+    [here], [there] = (records("grasp-score", stdin=cloud) for cloud in (cropped(pile), elsewhere))
+    np.testing.assert_allclose([there[axis] - here[axis] for axis in "xyz"], shift, atol=1e-3)

@@ -1,7 +1,8 @@
 use crate::shell::{Shell, numbers};
 
-const LOOP: &str = "export BILLHOOK_SITE=testbed RIG=sim:pile.json
-    while crane-exec gaze --rig $RIG | cloud-crop | grasp-score | crane-exec grasp --rig $RIG; do :; done";
+const LOOP: &str = "export BILLHOOK_SITE=testbed RIG=sim:pile.json; touch journal
+    while crane-exec gaze --rig $RIG | cloud-crop | grasp-score --avoid journal |
+        crane-exec grasp --rig $RIG --journal journal; do :; done";
 
 #[test]
 fn the_shell_loop_a_trial_and_a_rollout_make_the_same_cycles_and_empty_the_rack() {

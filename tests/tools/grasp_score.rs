@@ -34,7 +34,7 @@ fn a_learned_target_moves_with_its_rack() {
 fn the_target_is_the_point_with_the_best_score() {
     let shell = Shell::new();
     lone_log(&shell, [0.0; 3]);
-    let target = numbers(&shell.records("grasp-score log.ply --scores scores.ply")[0], ["x", "score"]);
+    let target = numbers(&shell.records("grasp-score log.ply --policy bc --scores scores.ply")[0], ["x", "score"]);
     let scored = shell.ok("cloud-crop scores.ply --ascii");
     let rows =
         body(&scored).into_iter().map(|row| row.split(' ').map(|word| word.parse().unwrap()).collect::<Vec<f32>>());
@@ -71,4 +71,36 @@ fn a_wrong_frame_model_or_answer_is_named() {
     ] {
         shell.fails(script, status, cause);
     }
+}
+
+#[test]
+fn a_grasp_that_just_failed_is_not_repeated_until_a_log_has_moved() {
+    let shell = Shell::new();
+    shell.ok("crane-exec gaze --rig sim:pile.json --logs 60 | cloud-crop --site testbed -o pile.ply; touch cycles");
+    for policy in ["default", "bc", "heuristic"] {
+        let aim = |cycles: &str| {
+            shell.write("cycles", cycles);
+            numbers(&shell.records(&format!("grasp-score pile.ply --policy {policy} --avoid cycles"))[0], ["x", "y"])
+        };
+        let [x, y] = aim("");
+        let failed = format!("policy,episode,cycle,inventory,deposited,x,y\np,0,1,60,0,{x},{y}\n");
+        let [next_x, next_y] = aim(&failed);
+        assert!((next_x - x).hypot(next_y - y) > 0.15, "{policy}");
+        assert_eq!(aim(&format!("{failed}p,0,2,60,9,0,0\n")), [x, y]);
+    }
+    shell.fails("grasp-score pile.ply --avoid missing", 1, "--avoid: missing");
+}
+
+#[test]
+fn the_default_policy_turns_with_a_rack_that_lies_along_x() {
+    let shell = Shell::new();
+    shell.write("quarter.txt", "0 -1 0 0  1 0 0 0  0 0 1 0  0 0 0 1");
+    shell.ok("crane-exec gaze --rig sim:pile.json --logs 1 | cloud-crop --site testbed -o log.ply");
+    let [[x, y, z, yaw], turned] = [
+        "cat log.ply",
+        "cloud-crop log.ply --transform quarter.txt --box -5.316,-5.364,-1.3,1.684,-3.364,0.1 --margin 0.5",
+    ]
+    .map(|cloud| numbers(&shell.records(&format!("{cloud} | grasp-score"))[0], ["x", "y", "z", "yaw"]));
+    assert!([-y, x, z].iter().zip(turned).all(|(a, b)| (a - b).abs() < 0.25), "{turned:?} for {x} {y} {z}");
+    assert!((turned[3] - yaw).cos().abs() < 0.1);
 }

@@ -68,3 +68,41 @@ fn every_variant_of_the_log_paper_trains_and_then_grasps() {
     shell.fails("train-policy logs --method ppo --epochs 3 -o m.onnx", 2, "are for --method bc");
     shell.fails("train-policy logs --method bc --reward count -o m.onnx", 2, "for --method ppo");
 }
+
+#[test]
+fn distilling_learns_and_gives_one_model_whatever_the_threads_and_kills() {
+    const TRAIN: &str = "train-policy logs --method distil histories.jsonl --clouds 2500";
+    let shell = Shell::new();
+    shell.ok("rollout logs --policy expert-random --conditions varied --logs 12 --episodes 8 --histories histories.jsonl >/dev/null");
+    let curve = shell.records(&format!("{TRAIN} -o whole.onnx"));
+    assert!(numbers(&curve[1], ["validation_loss"])[0] < numbers(&curve[0], ["loss"])[0] / 1.5, "{curve:?}");
+    shell.kill_after_a_line(&format!("{TRAIN} --threads 3 -o resumed.onnx"));
+    assert_eq!(shell.records(&format!("{TRAIN} --threads 1 -o resumed.onnx")), curve);
+    assert!(shell.read("whole.onnx") == shell.read("resumed.onnx"));
+
+    for (script, status, cause) in [
+        ("head -c 5000 histories.jsonl | train-policy logs --method distil -o m.onnx", 1, "is not a history"),
+        ("head -n 1 histories.jsonl | train-policy logs --method distil -o m.onnx", 1, "record more"),
+        ("train-policy logs --method distil histories.jsonl --init bc -o m.onnx", 1, "not a network like default's"),
+        ("train-policy logs --method ppo --init default -o m.onnx", 1, "start from bc"),
+        ("train-policy logs --method bc --clouds 9 -o m.onnx", 2, "for --method distil"),
+    ] {
+        shell.fails(script, status, cause);
+    }
+}
+
+#[test]
+fn a_relabelled_trial_moves_the_default_policy_s_depth_either_way_and_nothing_else() {
+    let shell = Shell::new();
+    shell.ok("crane-exec trial --rig sim:pile.json --logs 60 --record trial >/dev/null");
+    for depth in [0.05, 0.5] {
+        let targets = shell.records(&format!(
+            "relabel-depth trial/demos.jsonl --depth {depth} --floor -9 -o trial/labels.jsonl
+            train-policy logs --method bc --init default trial/labels.jsonl -o tuned.onnx >/dev/null
+            for policy in default tuned.onnx; do grasp-score trial/e0c1-*.ply --policy $policy; done"
+        ));
+        let [before, after] = [0, 1].map(|which| numbers(&targets[which], ["x", "y", "yaw", "z_raw", "z"]));
+        assert_eq!(before[..4], after[..4]);
+        assert!((after[4] - (after[3] + 0.056 - depth).max(-1.2)).abs() < 0.06, "{after:?} at {depth}");
+    }
+}

@@ -34,3 +34,19 @@ fn a_program_that_runs_the_heuristic_plays_as_the_heuristic() {
     };
     assert_eq!(play("heuristic"), play("exec:grasp-score --site testbed --policy heuristic"));
 }
+
+#[test]
+fn in_the_field_every_empty_cycle_has_a_cause_and_three_in_a_row_end_the_episode() {
+    const AT_THE_SKY: &str = r#"--policy 'exec:grasp-score --policy heuristic | relabel-depth --depth -1.2'"#;
+    let shell = Shell::new();
+    let cycles = shell.records(&format!("rollout logs --conditions field --logs 30 {AT_THE_SKY}"));
+    assert!(cycles.len() == 3 && cycles.iter().all(|cycle| cycle["held"] == 0 && cycle["cause"].is_string()));
+
+    shell.ok("rollout logs --conditions field --logs 30 -o field.jsonl; cloud-view field.jsonl -o replay.png
+        trial-report field.jsonl --check full_pct=100");
+    assert_eq!(
+        shell.ok("crane-exec trial --rig sim:pile.json --conditions field --logs 30").into_bytes(),
+        shell.read("field.jsonl")
+    );
+    shell.fails("crane-exec gaze --rig sim:pile.json --conditions paper", 1, "other --conditions");
+}

@@ -89,6 +89,8 @@ pub struct Settings {
     pub critic_rate: f32,
     /// About the size of a return.
     pub value_scale: f32,
+    /// If given, the actor's rate starts low, and is held to what moves the policy about this far in an update.
+    pub target_divergence: Option<f32>,
 }
 
 /// Means over an update. Entropy and divergence are over its online steps.
@@ -107,6 +109,8 @@ pub struct Ppo {
     critic: Critic,
     /// The actor's and the critic's. Apart, the size of returns can't decide how far the actor's gradient is clipped.
     optimisers: [AdamW; 2],
+    /// The share of the actor's rate that is used.
+    pace: f32,
 }
 
 impl Ppo {
@@ -115,21 +119,25 @@ impl Ppo {
         let mut network = Mlp::new(&[critic_widths, &[1]].concat(), 1.0, rng);
         let optimisers =
             [actor.parameters(), network.parameters()].map(|learned| AdamW::new(&learned, 0.0, settings.clip_norm));
-        Self { settings, critic: Critic { network, scale: settings.value_scale }, optimisers }
+        let pace = settings.target_divergence.map_or(1.0, |_| LEAST_PACE);
+        Self { settings, critic: Critic { network, scale: settings.value_scale }, optimisers, pace }
     }
 
     /// Adds the critic and the optimisers to a checkpoint.
     pub fn export(&mut self, model: &mut Model) {
+        model.add_metadata("pace", self.pace);
         model.store("critic", self.critic.network.parameters());
         self.optimisers.iter().zip(OPTIMISERS).for_each(|(optimiser, name)| optimiser.export(model, name));
     }
 
     pub fn import(&mut self, model: &Model) -> Result<()> {
+        self.pace = model.parsed("pace")?;
         model.restore("critic", self.critic.network.parameters())?;
         self.optimisers.iter_mut().zip(OPTIMISERS).try_for_each(|(optimiser, name)| optimiser.import(model, name))
     }
 }
 
+const LEAST_PACE: f32 = 1e-3;
 const OPTIMISERS: [&str; 2] = ["actor_moments", "critic_moments"];
 
 /// Has a copy of `network` learn from each of `parts` in parallel, and adds up their gradients in order.

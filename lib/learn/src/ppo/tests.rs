@@ -16,6 +16,7 @@ const SETTINGS: Settings = Settings {
     clip_norm: 1.0,
     critic_rate: 0.02,
     value_scale: 1.0,
+    target_divergence: None,
 };
 
 /// Draws one number about a learned mean.
@@ -91,6 +92,26 @@ fn a_timeout_bootstraps_and_a_termination_does_not() {
         let (_, value) = trained(|_| 1.0, &known, None).unwrap();
         assert!((value - worth).abs() < 0.05, "{value}, not {worth}");
     }
+}
+
+#[test]
+fn a_target_divergence_holds_back_a_rate_that_is_far_too_high() {
+    let (rng, known) = (&mut seed::stream(0, "test", &[]), array![[1.0]]);
+    let [free, held] = [None, Some(0.02)].map(|target_divergence| {
+        let mut actor = Guesser(Parameter::new(array![[0.0]]));
+        let mut ppo = Ppo::new(Settings { target_divergence, ..SETTINGS }, &mut actor, &[1, 4], rng);
+        let policy = actor.policy();
+        let actions: Vec<[f32; 1]> = (0..64).map(|_| [policy.draw(rng)]).collect();
+        let trajectories = Vec::from_iter(actions.iter().map(|action| Trajectory {
+            sequences: action.into(),
+            known: known.view(),
+            rewards: action,
+            log_probabilities: vec![policy.likelihood(action[0]).log_probability],
+            source: Source::Online,
+        }));
+        ppo.update(&mut actor, &trajectories, 2.0, rng).unwrap().divergence.unwrap()
+    });
+    assert!(free > 1.0 && held < 0.05 && held > 0.0, "{free} and {held}");
 }
 
 #[test]

@@ -10,10 +10,12 @@ use rayon::prelude::*;
 use super::advantage::estimates;
 use super::critic::Lesson;
 use super::objective::{LEAST_LOG_PROBABILITY, Objective};
-use super::{Actor, Likelihood, Losses, Ppo, Slopes, Source, Trajectory};
+use super::{Actor, LEAST_PACE, Likelihood, Losses, Ppo, Slopes, Source, Trajectory};
 
 /// The critic learns this much from a demonstration, beside a step of its own policy.
 const OFFLINE_VALUE_WEIGHT: f32 = 0.1;
+
+const PACE_STEP: f32 = 1.5;
 
 impl Ppo {
     /// Improves `actor` and the critic. After an error, the step that caused it has not been taken.
@@ -53,17 +55,30 @@ impl Ppo {
                         ..slopes
                     }
                 });
-                self.optimisers[0].step(actor.parameters(), rate)?;
+                let mut own = Tally::default();
+                for (step, now) in steps.iter().copied().flatten().zip(seen.iter().flatten()) {
+                    let now = *now.get().expect("the actor judges every step");
+                    [&mut tally, &mut own].into_iter().for_each(|tally| tally.add(step.objective, now));
+                }
+                self.keep_pace(own.divergence.get());
+                self.optimisers[0].step(actor.parameters(), rate * self.pace)?;
 
                 let lessons: Vec<Lesson> = steps.iter().copied().flatten().map(|step| step.lesson).collect();
                 tally.value_loss.add(self.critic.learn(&lessons));
                 self.optimisers[1].step(self.critic.network.parameters(), settings.critic_rate)?;
-                for (step, now) in steps.iter().copied().flatten().zip(seen.iter().flatten()) {
-                    tally.add(step.objective, *now.get().expect("the actor judges every step"));
-                }
             }
         }
         Ok(tally.losses())
+    }
+
+    fn keep_pace(&mut self, divergence: Option<f64>) {
+        let Some((target, divergence)) = self.settings.target_divergence.zip(divergence) else { return };
+        let factor = match divergence as f32 / target {
+            ..0.5 => PACE_STEP,
+            2.0.. => PACE_STEP.recip(),
+            _ => 1.0,
+        };
+        self.pace = (self.pace * factor).clamp(LEAST_PACE, 1.0);
     }
 
     fn judge<'a, S>(&self, trajectory: &'a Trajectory<S>) -> Vec<Step<'a>> {

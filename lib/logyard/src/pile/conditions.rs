@@ -10,7 +10,7 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 /// The most that a rack drifts, across and along.
-const DRIFT_M: DVec2 = DVec2::new(0.3, 0.5);
+const DRIFT_M: DVec2 = DVec2::new(0.15, 0.5);
 
 #[derive(ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,14 +70,18 @@ impl Conditions {
         match self {
             Self::Paper => Departures::default(),
             Self::Field => Departures::field(rng),
-            Self::Varied => Departures {
-                rail_radius_m: rng.random_bool(0.65).then(|| rng.random_range(0.04..0.08)),
-                girth: 0.8 + 0.8 * rng.random::<f32>().powi(2),
-                length: rng.random_range(0.95..1.25),
-                friction: rng.random_range(0.3..0.8),
-                grip: rng.random_range(0.4..1.1),
-                ..Departures::field(rng)
-            },
+            Self::Varied => {
+                let mut varied = Departures {
+                    rail_radius_m: rng.random_bool(0.65).then(|| rng.random_range(0.04..0.08)),
+                    girth: 0.8 + 0.8 * rng.random::<f32>().powi(2),
+                    length: rng.random_range(0.95..1.25),
+                    friction: rng.random_range(0.3..0.8),
+                    grip: rng.random_range(0.4..1.1),
+                    ..Departures::field(rng)
+                };
+                varied.drift_m.x *= 2.0;
+                varied
+            }
         }
     }
 }

@@ -8,9 +8,9 @@ use rand::RngExt;
 use super::{Flaws, Layout, Log};
 
 const BED_THICKNESS_M: f64 = 0.12;
-const GHOST_RADIUS_M: f64 = 0.07;
+const GHOST_RADIUS_M: f64 = 0.1;
 /// The share of gazes in which a ghost shows.
-const GHOST_CHANCE: f64 = 0.85;
+const GHOST_CHANCE: f64 = 0.9;
 /// A stray return's range, as a share of the true one.
 const STRAY_RANGES: std::ops::Range<f64> = 0.6..1.0;
 /// Returns drop out in square patches, so many to the focal length.

@@ -42,8 +42,8 @@ pub(crate) use slices::{Answer, SliceNetwork, Slicing};
 pub use tuned::Tuned;
 pub use yard::Yard;
 
-const BC: &[u8] = include_bytes!("../../models/bc.onnx");
-const SHIPPED: [(&str, &[u8]); 2] = [("default", BC), ("bc", BC)];
+const SHIPPED: [(&str, &[u8]); 2] =
+    [("default", include_bytes!("../../models/default.onnx")), ("bc", include_bytes!("../../models/bc.onnx"))];
 
 /// The built-in model of this name, or else the file.
 pub(crate) fn model_bytes(name: &Path) -> Result<Cow<'static, [u8]>> {

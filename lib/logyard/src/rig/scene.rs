@@ -131,6 +131,7 @@ mod tests {
     use glam::{Quat, Vec3};
 
     use super::*;
+    use crate::policy::{Policy, PolicyFlags};
 
     /// A cycle on a heap of ten equal logs, whose middle is at x = -4.364 and y = 2.
     fn grasp_heap(position: [f64; 3], yaw: f64) -> Cycle {
@@ -156,6 +157,29 @@ mod tests {
         assert!(square.alignment > Some(0.99) && square.stability > Some(0.97), "{square:?}");
         assert!(off_centre.stability < Some(0.9), "{off_centre:?}");
         assert_eq!(grasp_heap([-4.364, 2.0, -0.3], 0.0).held, Some(0));
+    }
+
+    /// `RACKS` sets how many, for `make empty-racks`.
+    #[test]
+    fn the_default_policy_tells_a_bare_rack_from_one_with_a_last_log() {
+        let racks: u64 = std::env::var("RACKS").map_or(20, |racks| racks.parse().unwrap());
+        let flags = PolicyFlags { policy: "default".into(), runtime: Default::default(), timeout: 1 };
+        let (site, policy) = (Site::testbed(), Policy::load(&flags).unwrap());
+        for conditions in [Conditions::Field, Conditions::Paper] {
+            let mut called_empty = [0; 2];
+            for episode in 0..racks {
+                let recipe = PileRecipe { logs: Some(1), profile: Some(Profile::Flat), conditions: Some(conditions) };
+                let mut scene = Scene::new(&site, recipe, 902, episode).unwrap();
+                for logs in [1, 0] {
+                    scene.logs.truncate(logs);
+                    let (target, _) = policy.start().look(&site, &scene.gaze().unwrap(), Default::default()).unwrap();
+                    called_empty[logs] += u64::from(matches!(target.choice, Choice::None { .. }));
+                }
+            }
+            let [bare, with_log] = called_empty;
+            println!("{conditions:?}: of {racks} racks, {bare} bare ones and {with_log} with one log are called empty");
+            assert!(bare * 100 >= racks * 99 && with_log * 100 <= racks);
+        }
     }
 
     #[test]

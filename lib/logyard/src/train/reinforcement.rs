@@ -41,6 +41,7 @@ const FINE_TUNING: Recipe = Recipe {
         clip_norm: 1.0,
         critic_rate: 1e-3,
         value_scale: 100.0,
+        target_divergence: None,
     },
     rate: 5e-5,
     cycles_per_round: 8,
@@ -48,7 +49,14 @@ const FINE_TUNING: Recipe = Recipe {
 };
 
 const FROM_SCRATCH: Recipe = Recipe {
-    settings: Settings { clip: 0.2, entropy_weight: 0.01, epochs: 5, ..FINE_TUNING.settings },
+    // With its norms fixed, one step at the full rate would throw a new network far from the policy that explored.
+    settings: Settings {
+        clip: 0.2,
+        entropy_weight: 0.01,
+        epochs: 5,
+        target_divergence: Some(0.02),
+        ..FINE_TUNING.settings
+    },
     rate: 3e-4,
     cycles_per_round: 16,
     deviation: 0.15,
@@ -151,9 +159,7 @@ impl Reinforcement {
             let mut stints: Vec<Stint> =
                 stints.map_err(|error| checkpoint.remains(error))?.into_iter().flatten().collect();
 
-            let decay = if is_tuning { 1.0 } else { 1.0 - number as f64 / rounds as f64 };
-            let (rate, rng) =
-                (start.rate.unwrap_or(recipe.rate) * decay, &mut seed::stream(seed, "order", &[number as u64]));
+            let (rate, rng) = (start.rate.unwrap_or(recipe.rate), &mut seed::stream(seed, "order", &[number as u64]));
             let losses =
                 ppo.update(&mut explorer, &Vec::from_iter(stints.iter_mut().map(Stint::trajectory)), rate as f32, rng);
             let mut update = Update::of(&stints, losses.map_err(|error| checkpoint.remains(error))?);

@@ -15,7 +15,7 @@ pub struct Start {
     pub init: Option<PathBuf>,
     #[command(flatten)]
     pub design: Design,
-    /// The learning rate [default: at its peak, 0.003 for bc and 0.002 for distil; for ppo, 0.00005 with --init, else from 0.0003]
+    /// The learning rate [default: at its peak, 0.003 for bc and 0.002 for distil; for ppo, 0.00005 with --init, else at most 0.0003]
     #[arg(long, value_name = "RATE", value_parser = billhook_pipe::positive)]
     pub rate: Option<f64>,
     /// Fixes all chance

@@ -35,6 +35,7 @@ const SETTINGS: Settings = Settings {
     clip_norm: 0.5,
     critic_rate: 1e-3,
     value_scale: 5.0,
+    target_divergence: None,
 };
 const CRITIC_WIDTHS: [usize; 3] = [KNOWN, 96, 64];
 const ROUND_EPISODES: u64 = 64;

@@ -9,7 +9,7 @@ use crate::policy::{Answer, Bite, Slicing};
 
 /// A slice has a log if one lies nearer than the first of these, and has none if all are beyond the second.
 const PRESENT_M: [f64; 2] = [0.25, 0.35];
-const PRESENCE_WEIGHT: f32 = 0.06;
+const PRESENCE_WEIGHT: f32 = 0.12;
 /// Of worth, place across, surface, depth and yaw.
 const WEIGHTS: [f32; 5] = [1.5, 1.0, 0.7, 0.3, 0.4];
 /// Errors under this, in the network's units, are squared.

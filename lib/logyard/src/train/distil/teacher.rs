@@ -2,11 +2,13 @@
 
 use anyhow::{Result, ensure};
 use billhook_learn::{AdamW, Matrix, Mlp, warm_cosine};
+use billhook_pipe::record::Cycle;
 use billhook_pipe::seed;
 use glam::DVec3;
 use ndarray::{ArrayView1, Axis};
 use rand::seq::SliceRandom;
 
+use crate::physics::Rod;
 use crate::pile::{Layout, Log, Privileged};
 use crate::policy::{Bite, Lying, Yard};
 use crate::train::History;
@@ -26,6 +28,11 @@ const WEIGHT_DECAY: f32 = 0.2;
 const DEPTHS_M: [f64; 3] = [0.2, 0.27, 0.34];
 /// A log claims this much of the rack to either side: the rest of the pile can't be taken without going there.
 const CLAIM_M: f64 = 0.5;
+
+/// In logs.
+const EMPTY_COST: f32 = 10.0;
+const LOST_LOG_COST: f32 = 3.0;
+const BARE_METRE_WORTH: f32 = 4.0;
 
 /// What comes of a grasp: wood taken over 10, whether it is empty, logs lost, and metres of rack no longer claimed.
 type Outcome = [f32; 4];
@@ -51,9 +58,8 @@ pub(super) struct Advice {
 
 impl Known {
     pub fn new(layout: &Layout, logs: &[Log], yard: &Yard) -> Self {
-        let (rack, along) = (&layout.site.rack, |rod: crate::physics::Rod| {
-            yard.squared(rod.ends[0].midpoint(rod.ends[1]).as_dvec3()).y
-        });
+        let (rack, along) =
+            (&layout.site.rack, |rod: Rod| yard.squared(rod.ends[0].midpoint(rod.ends[1]).as_dvec3()).y);
         let across = layout.rails.iter().copied().filter(|rail| (1.0..4.0).contains(&rail.span().length()));
         Self {
             logs: Lying::all(Privileged(logs), yard),
@@ -153,15 +159,14 @@ pub(super) fn chance(log_odds: f32) -> f32 {
 
 /// In logs. Rack that is left bare counts, since stragglers each cost a cycle later.
 fn worth(outcome: ArrayView1<f32>) -> f32 {
-    let k = |n, d| crate::knob(n, d) as f32;
-    10.0 * outcome[0] - k("E", 10.0) * chance(outcome[EMPTY]) - k("L", 3.0) * outcome[2] + k("B", 4.0) * outcome[3]
+    10.0 * outcome[0] - EMPTY_COST * chance(outcome[EMPTY]) - LOST_LOG_COST * outcome[2] + BARE_METRE_WORTH * outcome[3]
 }
 
 /// Each of a history's grasps at logs, from either side.
 fn trials(history: &History) -> Vec<([f32; INPUTS], Outcome)> {
     let (layout, yard) = (Layout::new(&history.site, history.departures.clone()), Yard::of(&history.site));
     let known: Vec<Known> = history.piles.iter().map(|logs| Known::new(&layout, logs, &yard)).collect();
-    let trial = |(cycle, known): (&billhook_pipe::record::Cycle, &[Known])| {
+    let trial = |(cycle, known): (&Cycle, &[Known])| {
         let target = yard.squared(DVec3::new(cycle.x?, cycle.y?, cycle.z?));
         let (bite, held) = (Bite::at(&known[0].logs, target.y)?, cycle.held? as f32);
         let outcome = [
@@ -173,4 +178,29 @@ fn trials(history: &History) -> Vec<([f32; INPUTS], Outcome)> {
         Some([1.0, -1.0].map(|side| (known[0].inputs(&bite, target.z, side), outcome)))
     };
     history.cycles.iter().zip(known.windows(2)).filter_map(trial).flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use billhook_site::Site;
+    use glam::{Quat, Vec3};
+
+    use super::*;
+
+    #[test]
+    fn logs_claim_half_a_metre_either_side_and_a_mirrored_pile_gives_the_same_inputs() {
+        let site = Site { rack: billhook_site::Rack { poles: Vec::new(), ..Site::testbed().rack }, ..Site::testbed() };
+        let [one, other] = [1.0, -1.0].map(|side: f32| {
+            let log = |y: f32| Log {
+                centre: Vec3::new(-4.3, 2.0 + side * y, -1.23),
+                rotation: Quat::IDENTITY,
+                radius: 0.06,
+                length: 2.4,
+            };
+            let known = Known::new(&Layout::of(&site), &[0.0, 0.25, 1.5].map(log), &Yard::of(&site));
+            assert_eq!(known.claimed_m(), 2.25);
+            known.inputs(&Bite::at(&known.logs, 2.0).unwrap(), -1.2, side.into())
+        });
+        assert!(one == other && one[STRIPS + 9] > 0.0 && one[STRIPS + 5] == 0.0);
+    }
 }
