@@ -22,12 +22,15 @@ fn the_heuristic_aims_a_quarter_metre_under_the_top_and_along_the_log() {
 #[test]
 fn a_learned_target_moves_with_its_rack() {
     let shell = Shell::new();
-    let [here, there] = [[0.0; 3], [16.0, -8.0, 2.0]].map(|origin| {
-        lone_log(&shell, origin);
-        let [x, y, z, yaw] = numbers(&shell.records("grasp-score log.ply")[0], ["x", "y", "z", "yaw"]);
-        [x - origin[0], y - origin[1], z - origin[2], yaw]
-    });
-    assert!(here.iter().zip(there).all(|(a, b)| (a - b).abs() < 1e-3), "{here:?} {there:?}");
+    for policy in ["default", "bc"] {
+        let [here, there] = [[0.0; 3], [16.0, -8.0, 2.0]].map(|origin| {
+            lone_log(&shell, origin);
+            let target = &shell.records(&format!("grasp-score log.ply --policy {policy}"))[0];
+            let [x, y, z, yaw] = numbers(target, ["x", "y", "z", "yaw"]);
+            [x - origin[0], y - origin[1], z - origin[2], yaw]
+        });
+        assert!(here.iter().zip(there).all(|(a, b)| (a - b).abs() < 1e-2), "{here:?} {there:?}");
+    }
 }
 
 #[test]

@@ -13,8 +13,9 @@ fn the_readme_s_loop_clears_a_pile_and_judges_its_empty_cycles_without_counting(
     let rig = crane.rig.replace("--site site.json ", "") + " --execute";
     let cycles = crane.shell.records(&format!(
         "export BILLHOOK_SITE=site.json
-         while crane-exec gaze {rig} | cloud-crop | grasp-score | crane-exec grasp {rig}; do :; done | tee trial.jsonl"
+         while crane-exec gaze {rig} | cloud-crop | grasp-score | crane-exec grasp {rig}; do :; done 2>ending | tee trial.jsonl"
     ));
+    crane.shell.ok("grep -q 'only the rack is left' ending");
     let [remaining, deposited, breaches] = numbers(&crane.truth(), ["remaining", "deposited", "breaches"]);
     assert!(remaining == 0.0 && deposited >= 58.0 && breaches == 0.0, "{}", crane.truth());
     assert!(cycles.iter().all(|cycle| cycle["deposited"].is_null() && cycle["inventory"].is_null()));

@@ -1,5 +1,6 @@
 //! The default policy: it cuts the rack into slices, as thin as a log, and weighs a grasp at each.
 
+mod grain;
 mod network;
 mod slicing;
 
@@ -8,6 +9,7 @@ use billhook_cloud::Cloud;
 use billhook_learn::{Matrix, Runtime};
 use billhook_pipe::record::Choice;
 use glam::DVec3;
+use grain::along_the_grain;
 pub(crate) use network::{Answer, SliceNetwork};
 pub(crate) use slicing::Slicing;
 
@@ -33,24 +35,27 @@ impl Slicer {
         }
         let answers = self.answers(slicing.features(seen.points()))?;
         let has_log = |row: usize| slicing.in_box().contains(&row) && answers[row].presence > LEAST_PRESENCE;
-        let grasp = |row: usize| {
+        let grasp = |row: usize, yaw_at: &dyn Fn(DVec3, f64) -> f64| {
             let Answer { presence, worth, across, surface, depth, yaw } = answers[row];
             let score = worth - MISS_LOGS / (1.0 + presence.exp());
             let (point, yaw) = slicing.place(row, across, surface, yaw);
-            has_log(row).then(|| yard.grasp_at(point, -f64::from(depth), yaw, Some(score.into())))?
+            has_log(row).then(|| yard.grasp_at(point, -f64::from(depth), yaw_at(point, yaw), Some(score.into())))?
         };
-        let grasps: Vec<_> = (0..answers.len()).map(grasp).collect();
+        let grasps: Vec<_> = (0..answers.len()).map(|row| grasp(row, &|_, yaw| yaw)).collect();
         let score_at = |&point: &DVec3| {
             let grasp = yard.action_box.contains(point).then(|| grasps[slicing.row_of(point)])?;
             grasp?.score
         };
-        let best = grasps.iter().flatten().max_by(|a, b| a.score.partial_cmp(&b.score).expect("scores are finite"));
+        let candidates = grasps.iter().enumerate().filter_map(|(row, grasp)| Some((row, (*grasp)?)));
+        let best = candidates.max_by(|a, b| a.1.score.partial_cmp(&b.1.score).expect("scores are finite"));
         let none = |reason: &str| Choice::None { reason: reason.into() };
         let choice = match best {
-            Some(&grasp) => Choice::Grasp(grasp),
+            Some((row, rough)) => {
+                Choice::Grasp(grasp(row, &|point, yaw| along_the_grain(seen.points(), point, yaw)).unwrap_or(rough))
+            }
             None if !(0..answers.len()).any(has_log) => none("only the rack is left: no log shows in the box"),
-            None if yard.failed.is_empty() => none("the logs that are left are out of the crane's reach"),
-            None => none("the logs that are left are out of reach, or where a grasp has just failed"),
+            None if yard.failed.is_empty() => none("no log that is left is within reach"),
+            None => none("no log that is left is within reach, but where a grasp has just failed"),
         };
         Ok((choice, cloud.points().iter().map(|point| score_at(point).unwrap_or(f64::NAN)).collect()))
     }

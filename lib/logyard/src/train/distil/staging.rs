@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use billhook_cloud::{Axes, Bounds, Cloud, Crop, Method, Pinhole, Sampling};
 use billhook_pipe::seed::Rng;
 use billhook_site::{Pole, Window};
-use glam::{DAffine3, DMat3, DQuat, DVec2, DVec3};
+use glam::{DAffine3, DMat3, DQuat, DVec2, DVec3, Quat};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
@@ -39,9 +39,15 @@ impl Staged {
             _ => {}
         }
         let mut layout = Layout::new(&history.site, departures);
-        let logs = thinned(history.piles.choose(rng).expect("there is a first"), layout.site.rack.bed_z, rng);
-        if rng.random_bool(0.6) {
-            rebuild(&mut layout, &logs, rng);
+        let mut logs = thinned(history.piles.choose(rng).expect("there is a first"), layout.site.rack.bed_z, rng);
+        if rng.random_bool(0.2) {
+            let skew = Quat::from_rotation_z(rng.random_range(-0.6..0.6));
+            logs.iter_mut().for_each(|log| log.rotation = skew * log.rotation);
+        }
+        match rng.random_range(0..20) {
+            0 => strip(&mut layout),
+            ..12 => rebuild(&mut layout, &logs, rng),
+            _ => {}
         }
         let yard = some_box(history, rng);
         let crane_from_camera = some_camera(&mut layout, &yard, logs.len(), rng);
@@ -68,6 +74,14 @@ fn thinned(logs: &[Log], bed_z: f64, rng: &mut Rng) -> Vec<Log> {
         logs.truncate(*[0, 1, 1, 1, 2, 3, 6].choose(rng).expect("there are some"));
     }
     logs
+}
+
+/// Leaves the logs alone, as in a cloud from which someone has cut the rack.
+fn strip(layout: &mut Layout) {
+    layout.site.rack.poles.clear();
+    layout.rails.clear();
+    layout.departures.rail_radius_m = Some(0.0);
+    layout.ground_z -= 1.0;
 }
 
 /// Gives the rack other poles, rails and ground.
@@ -128,7 +142,8 @@ fn some_box(history: &History, rng: &mut Rng) -> Yard<'static> {
         let (Bounds { min, max }, wider) = (&mut yard.action_box, rng.random_range(-0.15..0.5));
         let [near, far] = [(); 2]
             .map(|()| if rng.random_bool(0.3) { rng.random_range(0.0..1.6) } else { rng.random_range(-0.6..0.3) });
-        *min += DVec3::new(-wider, near, rng.random_range(-0.12..0.03));
+        let lowest = if rng.random_bool(0.4) { -0.55 } else { -0.12 };
+        *min += DVec3::new(-wider, near, rng.random_range(lowest..0.03));
         *max += DVec3::new(wider, -far, rng.random_range(-0.2..0.6));
         yard.yaw += rng.random_range(-0.1..0.1) * rng.random::<f64>();
     }
