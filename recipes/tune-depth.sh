@@ -9,7 +9,7 @@ mkdir -p "$1"
 cd "$1"
 : "${FLOOR:=-1.3}" "${PROBES:=30}"
 # The tongs first catch a log this far above a good grasp, as measured on the testbed.
-catch_to_grasp_mm=450
+catch_to_grasp_mm=530
 rig=(--rig sim:pile.json --seed 6)
 
 # A staircase: deeper after an empty cycle and shallower after a catch, so that it settles where catching starts.

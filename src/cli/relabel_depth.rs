@@ -14,19 +14,19 @@ use super::{OutputFlag, STATUSES, filter_records};
 /// Each record gets z = max(z_raw + log-radius - depth, floor), where z_raw is the height of a log's centre. A record
 /// without z_raw takes it from z and keeps it, so a second pass changes nothing. Other fields pass through.
 #[derive(clap::Parser, Debug)]
-#[command(name = "relabel-depth", version, after_long_help = STATUSES, allow_negative_numbers = true)]
+#[command(name = "relabel-depth", version, after_long_help = STATUSES)]
 pub struct Args {
     /// Records with a `z`, as JSON Lines or CSV [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// From a log's centre up to its surface
-    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.log_radius, value_parser = not_negative)]
+    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.log_radius, value_parser = not_negative, allow_hyphen_values = true)]
     log_radius: f64,
     /// From the surface down to the target
-    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.depth, value_parser = finite)]
+    #[arg(long, value_name = "M", default_value_t = Depth::PAPER.depth, value_parser = finite, allow_hyphen_values = true)]
     depth: f64,
     /// The lowest z
-    #[arg(long, value_name = "Z", default_value_t = Depth::PAPER.floor, value_parser = finite)]
+    #[arg(long, value_name = "Z", default_value_t = Depth::PAPER.floor, value_parser = finite, allow_hyphen_values = true)]
     floor: f64,
     /// The output's format [default: the input's]
     #[arg(long)]

@@ -10,6 +10,7 @@ fn relabelling_follows_equation_2_and_a_second_pass_changes_nothing() {
     let once = shell.ok("relabel-depth in.csv --log-radius 0.125");
     assert_eq!(once, "note,z,z_raw\nhigh,-0.625,-0.5\nlow,-1.2,-1.2\n");
     assert_eq!(once, shell.ok("relabel-depth in.csv | relabel-depth --log-radius 0.125"));
+    assert_eq!(once, shell.ok("relabel-depth in.csv --log-radius 0.125 --floor -12e-1"));
 }
 
 #[test]
