@@ -52,7 +52,9 @@ def test_the_ort_backend_gives_the_native_target_and_scores(
     library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
     monkeypatch.setenv("ORT_DYLIB_PATH", str(library))
     [native], [ort] = (
-        records("grasp-score", "--policy", policy, "--backend", name, "--scores", tmp_path / name, stdin=cropped("flat"))
+        records(
+            "grasp-score", "--policy", policy, "--backend", name, "--scores", tmp_path / name, stdin=cropped("flat")
+        )
         for name in ("native", "ort")
     )
     assert ort == pytest.approx(native, abs=1e-3)

@@ -50,7 +50,9 @@ def rack(rng: np.random.Generator, bed: str, logs: int, skew: float, lift: float
 
 
 def targets(clouds: list[bytes]) -> list[dict[str, float]]:
-    cropped = attempt("cloud-crop", "--box", "0,0,0,2.2,6,1.5", "--margin", 0.5, "--points", 2048, stdin=b"".join(clouds))
+    cropped = attempt(
+        "cloud-crop", "--box", "0,0,0,2.2,6,1.5", "--margin", 0.5, "--points", 2048, stdin=b"".join(clouds)
+    )
     return [json.loads(line) for line in attempt("grasp-score", stdin=cropped.stdout).stdout.splitlines()]
 
 

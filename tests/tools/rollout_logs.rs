@@ -37,7 +37,7 @@ fn a_program_that_runs_the_heuristic_plays_as_the_heuristic() {
 
 #[test]
 fn in_the_field_every_empty_cycle_has_a_cause_and_three_in_a_row_end_the_episode() {
-    const AT_THE_SKY: &str = r#"--policy 'exec:grasp-score --policy heuristic | relabel-depth --floor 0'"#;
+    const AT_THE_SKY: &str = r#"--policy 'exec:grasp-score --site testbed | relabel-depth --floor 0'"#;
     let shell = Shell::new();
     let cycles = shell.records(&format!("rollout logs --conditions field --logs 30 {AT_THE_SKY}"));
     assert!(cycles.len() == 3 && cycles.iter().all(|cycle| cycle["held"] == 0 && cycle["cause"].is_string()));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use billhook_pipe::record::{Cycle, RecordReader};
 use glam::DVec2;
 
@@ -10,7 +10,7 @@ use glam::DVec2;
 #[derive(Default)]
 pub struct Failures {
     places: Vec<DVec2>,
-    latest: Option<(Option<u64>, u64, u64)>,
+    latest: Option<Cycle>,
 }
 
 impl Failures {
@@ -20,21 +20,34 @@ impl Failures {
         let size = path.metadata().with_context(|| path.display().to_string())?;
         if size.len() > 0 || !size.is_file() {
             for record in RecordReader::each(&[path.to_owned()], Cycle::COLUMNS) {
-                failures.add(&Cycle::from_record(&record?)?);
+                let record = record?;
+                let (cycle, place) = (Cycle::from_record(&record)?, record.place());
+                let is_placed = cycle.is_empty() != Some(true) || cycle.x.is_some() && cycle.y.is_some();
+                ensure!(is_placed, "{place}: the cycle was empty, but has no x and y to avoid");
+                let fits = failures.before(&cycle).is_none_or(|before| before.inventory == cycle.inventory);
+                ensure!(fits, "{place}: the inventory changes within a trial; if this is a row of totals, remove it");
+                failures.add(&cycle);
             }
         }
         Ok(failures)
     }
 
     pub fn add(&mut self, cycle: &Cycle) {
-        let goes_on = |(seed, episode, number)| (seed, episode) == (cycle.seed, cycle.episode) && number < cycle.cycle;
-        if !self.latest.replace((cycle.seed, cycle.episode, cycle.cycle)).is_some_and(goes_on) {
+        if self.before(cycle).is_none() {
             self.places.clear();
         }
+        self.latest = Some(cycle.clone());
         match cycle.is_empty() {
             Some(true) => self.places.extend(cycle.x.zip(cycle.y).map(DVec2::from)),
             _ => self.places.clear(),
         }
+    }
+
+    /// The latest cycle, if `cycle` goes on with its trial.
+    fn before(&self, cycle: &Cycle) -> Option<&Cycle> {
+        self.latest
+            .as_ref()
+            .filter(|latest| (latest.seed, latest.episode) == (cycle.seed, cycle.episode) && latest.cycle < cycle.cycle)
     }
 
     pub fn places(&self) -> &[DVec2] {
