@@ -93,8 +93,7 @@ $(LOGS)/table2.md: $(foreach variant,$(variants),$(foreach seed,$(call sized,1 2
 policy-bc := $(bc)
 policy-bc-farthest := $(bc) --sample farthest
 policy-default := $(default)
-policy-bc-rl := $(call model,bc-rl,$(LOGS)/bc-rl.onnx)
-$(foreach name,rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
+$(foreach name,bc-rl rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
 
 $(LOGS)/piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	mkdir -p $(@D)

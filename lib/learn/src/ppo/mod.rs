@@ -131,7 +131,9 @@ impl Ppo {
     }
 
     pub fn import(&mut self, model: &Model) -> Result<()> {
-        self.pace = model.parsed("pace")?;
+        if self.settings.target_divergence.is_some() {
+            self.pace = model.parsed("pace")?;
+        }
         model.restore("critic", self.critic.network.parameters())?;
         self.optimisers.iter_mut().zip(OPTIMISERS).try_for_each(|(optimiser, name)| optimiser.import(model, name))
     }

@@ -19,6 +19,8 @@ use crate::policy::Yard;
 const SIZES_M: [(f32, f32); 6] = [(0.093, 2.55), (0.101, 2.35), (0.109, 2.6), (0.117, 2.3), (0.125, 2.5), (0.133, 2.4)];
 /// Places that are tried for each log.
 const TRIES: usize = 24;
+/// Piles that are tried before a rack is called too small.
+const LAYINGS: usize = 3;
 const SETTLE_LIMIT_S: f32 = 8.0;
 /// How untidily logs are laid. Both are calibrated, and frozen: see docs/simulator.md.
 const SKEW_RAD: f32 = 0.04;
@@ -32,12 +34,20 @@ pub(crate) fn settled_pile(
     seed: u64,
     episode: u64,
 ) -> Result<Vec<Log>> {
-    let (site, mut rng) = (&layout.site, seed::stream(seed, "pile", &[episode]));
-    let (bay, outline) = (bay(site)?, profile.outline(&mut rng));
+    let rng = &mut seed::stream(seed, "pile", &[episode]);
+    // Now and then a log rolls out of a rack that has room for it, which must not end a long run.
+    (1..LAYINGS).fold(laid_pile(layout, count, profile, rng), |pile, _| {
+        pile.or_else(|_| laid_pile(layout, count, profile, rng))
+    })
+}
+
+fn laid_pile(layout: &Layout, count: usize, profile: Profile, rng: &mut Rng) -> Result<Vec<Log>> {
+    let site = &layout.site;
+    let (bay, outline) = (bay(site)?, profile.outline(rng));
     let (action_box, bed_z) = (site.rack.action_box, site.rack.bed_z as f32);
     let mut logs: Vec<Log> = Vec::with_capacity(count);
     for _ in 0..count {
-        let log = untidy_log(action_box.centre().x as f32, &layout.departures, &mut rng);
+        let log = untidy_log(action_box.centre().x as f32, &layout.departures, rng);
         let half_width = log.radius + log.axis().y.abs() * log.length / 2.0;
         let tries = (0..TRIES).map(|_| {
             let place: f32 = rng.random();

@@ -32,6 +32,7 @@ pub struct PileRecipe {
     pub profile: Option<Profile>,
     /// How a new simulated yard departs from its site [default: paper]
     #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,
 }
 
@@ -180,6 +181,16 @@ mod tests {
             println!("{conditions:?}: of {racks} racks, {bare} bare ones and {with_log} with one log are called empty");
             assert!(bare * 100 >= racks * 99 && with_log * 100 <= racks);
         }
+    }
+
+    #[test]
+    fn a_pile_that_spills_a_log_is_laid_again() {
+        // A log slides up to 0.29 m from the middle, so one in ten is laid outside this box.
+        let mut site = Site::testbed();
+        let middle = site.rack.action_box.centre().x;
+        (site.rack.action_box.min.x, site.rack.action_box.max.x) = (middle - 0.26, middle + 0.26);
+        let recipe = PileRecipe { logs: Some(1), ..PileRecipe::default() };
+        assert!((0..60).all(|episode| Scene::new(&site, recipe, 0, episode).is_ok()));
     }
 
     #[test]
