@@ -13,6 +13,7 @@ const TWIG_TRIES: usize = 300;
 const TWIG_INLIER_M: f64 = 0.007;
 /// A line that misses the cutpoint by this much counts half.
 const TWIG_MISS_M: f64 = 0.018;
+const CAMERA_ERROR_M: f64 = 0.008;
 const TWIG_POINTS: usize = 500;
 
 #[derive(Clone, Copy, Debug)]
@@ -80,6 +81,13 @@ impl Twig {
         let (_, best) = (0..10 * TWIG_TRIES).filter_map(draw).take(TWIG_TRIES).max_by(|a, b| a.0.total_cmp(&b.0))?;
         let line = (0..2).try_fold(best, |line, _| Line::through(inliers(line), line.direction).map(centred))?;
         Some(Self { line, coverage: bins(line).iter().filter(|&&count| count >= 2.0).count() as f64 / BINS as f64 })
+    }
+
+    /// The cutpoint is on the twig, so a small offset is more likely the camera's error, and a large one the cutpoint's.
+    pub fn drawn_to(mut self, cutpoint: DVec3) -> Self {
+        let offset = self.line.point - cutpoint;
+        self.line.point -= offset / (1.0 + (offset.length() / CAMERA_ERROR_M).powi(4));
+        self
     }
 
     pub fn cut(&self) -> Cut {

@@ -21,6 +21,16 @@ impl Scan {
         Self { cutpoint, facing: robot.base_from_tool(start).matrix3 }
     }
 
+    /// The tool's pose with the camera at `eye`, turned by the share `aim` of the way to the cutpoint, and rolled.
+    pub fn looking(&self, robot: &Robot, eye: DVec3, aim: f64, roll: f64) -> DAffine3 {
+        let ahead = self.facing.z_axis.lerp((self.cutpoint - eye).normalize(), aim).normalize();
+        let across = self.facing.y_axis.cross(ahead).normalize();
+        let axes = DMat3::from_cols(across, ahead.cross(across), ahead)
+            * DMat3::from_rotation_z(roll)
+            * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
+        DAffine3::from_mat3_translation(axes, eye - axes * robot.camera.tool_from_camera.translation)
+    }
+
     /// Joints that can be reached straight from `from`, with the camera rolled, and at `place` from the cutpoint in the facing axes.
     ///
     /// Where that won't do, it tries from further back and from nearer to where the camera is.
@@ -32,21 +42,16 @@ impl Scan {
         place: DVec3,
         roll: f64,
     ) -> Option<Joints> {
-        let eye_in_tool = robot.camera.tool_from_camera.translation;
-        let eye_now = robot.base_from_tool(from).transform_point3(eye_in_tool);
+        let eye_now = robot.base_from_tool(from).transform_point3(robot.camera.tool_from_camera.translation);
         let attempt = |(share, further): (f64, f64)| {
             let eye = eye_now.lerp(self.cutpoint + self.facing * (place - DVec3::Z * further), share);
             // Not straight at the cutpoint, or the jaws would always hide the same wood.
-            let ahead = self
-                .facing
-                .z_axis
-                .lerp((self.cutpoint - eye).normalize(), 0.65 * share + 0.8 * (1.0 - share))
-                .normalize();
-            let across = self.facing.y_axis.cross(ahead).normalize();
-            let axes = DMat3::from_cols(across, ahead.cross(across), ahead)
-                * DMat3::from_rotation_z(roll * share)
-                * DMat3::from_rotation_x(ABOVE_JAWS_RAD);
-            straight_to(robot, checker, from, DAffine3::from_mat3_translation(axes, eye - axes * eye_in_tool))
+            straight_to(
+                robot,
+                checker,
+                from,
+                self.looking(robot, eye, 0.65 * share + 0.8 * (1.0 - share), roll * share),
+            )
         };
         [1.0, 0.75, 0.5, 0.25]
             .into_iter()

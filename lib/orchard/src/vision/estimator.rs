@@ -1,7 +1,5 @@
 //! Flow from a camera's frames and the arm's own motion.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use glam::{DAffine3, DVec3};
 
@@ -9,7 +7,7 @@ use super::flow::{WINDOW_DEPTH_M, WINDOW_PX, window_about};
 use super::frame::Pyramid;
 use super::history::History;
 use super::model::FlowModel;
-use super::mount::Mount;
+use super::mount::{Mount, Pair};
 use super::sweep::{View, sweep};
 use super::tracks::tracks;
 use super::{Detail, Flow, Frame, Shot};
@@ -22,7 +20,8 @@ const NEAREST_FINE_M: f32 = 0.2;
 
 pub struct Estimator<'a> {
     mount: Mount,
-    history: History<Arc<Pyramid>>,
+    /// Each frame with its slot in the mount.
+    history: History<(usize, Pyramid)>,
     /// Whether the mount is calibrated on the way.
     pub calibrates: bool,
     pub(super) model: Option<&'a FlowModel>,
@@ -39,19 +38,29 @@ impl Estimator<'_> {
 
     /// The flow from `frame` to the best earlier one. `cutpoint` is in the base's frame.
     pub fn flow(&mut self, frame: Frame, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
-        let now = Arc::new(Pyramid::new(frame));
-        let flow = self.compare(&now, base_from_tool, cutpoint, detail)?;
-        self.history.add(base_from_tool, self.mount.tool_from_camera(), now.clone());
-        Ok(Flow { shot: Some(Shot { pyramid: now, base_from_tool }), ..flow })
+        let (slot, now) = (self.mount.admit(self.history.frames().map(|frame| frame.0)), Pyramid::new(frame));
+        let flow = self.compare((slot, &now), base_from_tool, cutpoint, detail)?;
+        let shot = (detail == Detail::Fine).then(|| Shot::new(&now.0[0], base_from_tool, self.tool_from_camera()));
+        self.history.add(base_from_tool, self.tool_from_camera(), (slot, now));
+        Ok(Flow { shot, ..flow })
     }
 
-    fn compare(&mut self, now: &Pyramid, base_from_tool: DAffine3, cutpoint: DVec3, detail: Detail) -> Result<Flow> {
+    fn compare(
+        &mut self,
+        (slot, now): (usize, &Pyramid),
+        base_from_tool: DAffine3,
+        cutpoint: DVec3,
+        detail: Detail,
+    ) -> Result<Flow> {
         let ([full, half, quarter], mount) = (&now.0, &mut self.mount);
         // A second frame finds less wood, and fewer strays.
         let frames = if detail == Detail::Fine { 2 } else { 1 };
         let earlier = self.history.best(base_from_tool, mount.tool_from_camera(), &full.pinhole, cutpoint);
-        let earlier: Vec<_> =
-            earlier.iter().take(frames).map(|(pose, frame)| (&**frame, pose.inverse() * base_from_tool)).collect();
+        let earlier: Vec<_> = earlier
+            .iter()
+            .take(frames)
+            .map(|(pose, (its, frame))| (frame, ([*its, slot], pose.inverse() * base_from_tool)))
+            .collect();
         let Some(&(best, best_motion)) = earlier.first() else {
             return Ok(Flow::unknown(base_from_tool * mount.tool_from_camera()));
         };
@@ -62,7 +71,7 @@ impl Estimator<'_> {
             None => sweep(quarter, quarter.pinhole, &[(&best.0[2], mount.expected(best_motion))], NEAREST_M),
         };
         let is_cutter = beside_cutter(mount.tool_from_camera(), CUTTER_MARGIN_RAD);
-        let refine = |&(frame, motion): &(&Pyramid, DAffine3)| match self.calibrates {
+        let refine = |&(frame, motion): &(&Pyramid, Pair)| match self.calibrates {
             true => mount.learn(motion, &tracks(now, frame, mount.expected(motion), &coarse, &is_cutter)),
             false => mount.expected(motion),
         };

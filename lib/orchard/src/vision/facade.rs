@@ -1,118 +1,129 @@
 //! Many frames, laid onto a few close planes. Wood that lies there looks the same in all of them, and nothing else does.
 
-use std::sync::Arc;
-
 use billhook_cloud::Pinhole;
 use billhook_learn::vectorised;
-use glam::{DAffine3, DVec3};
+use glam::{DAffine3, DMat3, DVec3};
 
-use super::frame::{Level, Pyramid, Taps, Warp};
+use super::frame::{Level, Taps, Warp};
+use crate::arm::beside_cutter;
 
-const FRAMES: usize = 10;
-const PAIRS: usize = 16;
-/// A pair tells of a limb if its cameras are so far apart across it.
-const BASELINES_M: std::ops::Range<f64> = 0.05..0.3;
+const LANES: usize = Facade::LANES;
+const FRAMES: usize = 14;
+/// A pair tells of a limb if its cameras are so far apart across it. Nearer ones see one background.
+const BASELINES_M: std::ops::Range<f64> = 0.04..0.4;
+/// Frames come from this far before the planes, and from no further than this to the side.
+const EYES_M: [f64; 2] = [0.15, 0.6];
 /// The planes are seen from this far off, which is nearly straight on.
 const EYE_M: f64 = 10.0;
-const WORST_DIFFERENCE: f32 = 24.0;
-/// A pixel that changes by less than this over all frames shows the cutter.
-const STILL_RANGE: u8 = 18;
+/// A station is the mean of so many rows of samples.
+const ROWS: usize = 2;
+const CUTTER_MARGIN_RAD: f64 = 0.07;
+/// In grey levels: a larger difference counts as the first, and an edge of the second counts half.
+const WORST_DIFFERENCE: f32 = 12.0;
+const HALF_EDGE: f32 = 6.0;
+/// With so many pairs, a likeness counts half.
+const HALF_PAIRS: f32 = 3.0;
+/// In dim light a wire is no brighter than wood, so edges that agree count for it too, by this much.
+const EDGES_FOR_WIRES: f32 = 2.0;
+/// Lanes to either side: that give the usual difference, and over which greys and edges are smoothed.
+const REACHES: [usize; 3] = [24, 2, 3];
 
 /// A frame that has been kept.
-#[derive(Clone)]
 pub struct Shot {
-    pub(super) pyramid: Arc<Pyramid>,
-    pub(super) base_from_tool: DAffine3,
+    /// Without the cutter.
+    level: Level,
+    pub base_from_tool: DAffine3,
 }
 
-/// For limbs that run along the planes' y, and for those along their x: how much the frames differ at each station
-/// along them, on each plane, in each lane across them. It is NaN where too few frames show that.
-pub struct Facade(pub [Vec<[[f32; Facade::LANES]; Facade::PLANES]>; 2]);
+impl Shot {
+    pub(super) fn new(level: &Level, base_from_tool: DAffine3, tool_from_camera: DAffine3) -> Self {
+        Self { level: level.blacked_out(beside_cutter(tool_from_camera, CUTTER_MARGIN_RAD)), base_from_tool }
+    }
+}
+
+pub type Lanes = [f32; LANES];
+
+/// A short stretch along the limbs of one family. Each field has a value for each plane and each lane across them.
+#[derive(Clone)]
+pub struct Station {
+    /// About 0 where the frames differ as much as they do round about, and up to 2 where their greys and edges agree.
+    pub likeness: [Lanes; Facade::PLANES],
+    /// How many pairs of frames tell that.
+    pub pairs: [Lanes; Facade::PLANES],
+    /// The frames' votes, each from -1 to 1, for a thin bright line, and how many vote.
+    pub glints: [Lanes; Facade::PLANES],
+    pub voters: [Lanes; Facade::PLANES],
+}
+
+/// For limbs that run along the planes' y, and for those along their x.
+pub struct Facade(pub [Vec<Station>; 2]);
 
 impl Facade {
     pub const LANES: usize = 256;
-    pub const PLANES: usize = 6;
-    const LANE_M: f64 = 0.003;
+    pub const PLANES: usize = 10;
+    pub const STATIONS: usize = 32;
+    pub const LANE_M: f64 = 0.003;
     const PLANE_M: f64 = 0.012;
-    const STATION_LANES: usize = 8;
+    const STATION_M: f64 = 0.024;
 
     /// In the planes' frame, where `family` is an index into the facade.
     pub fn place(family: usize, station: f64, plane: f64, lane: f64) -> DVec3 {
-        let [along, across] = [(station + 0.5) * Self::STATION_LANES as f64 - 0.5, lane]
-            .map(|cells| (cells - (Self::LANES - 1) as f64 / 2.0) * Self::LANE_M);
-        let z = (plane - (Self::PLANES - 1) as f64 / 2.0) * Self::PLANE_M;
+        let centred = |index: f64, count: usize| index - (count - 1) as f64 / 2.0;
+        let (along, across) = (centred(station, Self::STATIONS) * Self::STATION_M, centred(lane, LANES) * Self::LANE_M);
+        let z = centred(plane, Self::PLANES) * Self::PLANE_M;
         if family == 0 { DVec3::new(across, along, z) } else { DVec3::new(along, across, z) }
-    }
-
-    pub fn width_m(lanes: usize) -> f64 {
-        lanes as f64 * Self::LANE_M
     }
 
     /// The planes lie about z = 0 of their frame, whose z points away from the robot.
     pub fn new(shots: &[Shot], tool_from_camera: DAffine3, base_from_planes: DAffine3) -> Self {
-        const CELLS: usize = Facade::LANES * Facade::LANES;
         let poses: Vec<DAffine3> =
             shots.iter().map(|shot| (shot.base_from_tool * tool_from_camera).inverse() * base_from_planes).collect();
         let eyes: Vec<DVec3> = poses.iter().map(|pose| pose.inverse().translation).collect();
         let chosen = spread(&eyes);
-        let (side, focal, centre) = (Self::LANES as u16, EYE_M / Self::LANE_M, (Self::LANES - 1) as f64 / 2.0);
-        let straight_on = Pinhole { width: side, height: side, fx: focal, fy: focal, cx: centre, cy: centre };
-        let levels = without_cutter(&Vec::from_iter(chosen.iter().map(|&index| &shots[index].pyramid.0[0])));
-        let pairs = [0, 1].map(|axis| {
-            let apart = |&[a, b]: &[usize; 2]| (eyes[chosen[a]] - eyes[chosen[b]])[axis].abs();
-            let all: Vec<[usize; 2]> = (0..chosen.len())
-                .flat_map(|a| (0..a).map(move |b| [a, b]))
-                .filter(|pair| BASELINES_M.contains(&apart(pair)))
-                .collect();
-            Vec::from_iter((0..PAIRS.min(all.len())).map(|index| all[index * all.len() / PAIRS.min(all.len())]))
-        });
+        let (width, height) = (LANES as u16, (ROWS * Self::STATIONS) as u16);
+        let [fx, fy] = [Self::LANE_M, Self::STATION_M / ROWS as f64].map(|pitch| EYE_M / pitch);
+        let straight_on =
+            Pinhole { width, height, fx, fy, cx: f64::from(width - 1) / 2.0, cy: f64::from(height - 1) / 2.0 };
 
-        let mut facade =
-            Self([(); 2].map(|()| vec![[[0.0; Self::LANES]; Self::PLANES]; Self::LANES / Self::STATION_LANES]));
-        let (mut images, mut sums, mut counts) =
-            (vec![vec![0.0; CELLS]; chosen.len()], vec![0.0; CELLS], vec![0.0; CELLS]);
-        for plane in 0..Self::PLANES {
-            for ((image, level), &index) in images.iter_mut().zip(&levels).zip(&chosen) {
-                let warp = Warp::new(
-                    &straight_on,
-                    &level.pinhole,
-                    poses[index] * DAffine3::from_translation(DVec3::NEG_Z * EYE_M),
-                );
-                lay(level, &warp, (EYE_M + Self::place(0, 0.0, plane as f64, 0.0).z).recip() as f32, image);
-            }
-            for (family, stations) in facade.0.iter_mut().enumerate() {
-                [&mut sums, &mut counts].into_iter().for_each(|values| values.fill(0.0));
-                pairs[family].iter().for_each(|&[a, b]| compare(&images[a], &images[b], &mut sums, &mut counts));
-                let [along, across] = if family == 0 { [Self::LANES, 1] } else { [1, Self::LANES] };
-                for (station, planes) in stations.iter_mut().enumerate() {
-                    for (lane, mean) in planes[plane].iter_mut().enumerate() {
-                        let total = |values: &[f32]| {
-                            (0..Self::STATION_LANES)
-                                .map(|cell| values[(station * Self::STATION_LANES + cell) * along + lane * across])
-                                .sum::<f32>()
-                        };
-                        *mean = if total(&counts) >= 2.0 * Self::STATION_LANES as f32 {
-                            total(&sums) / total(&counts)
-                        } else {
-                            f32::NAN
-                        };
-                    }
+        Self([0, 1].map(|family| {
+            let axes = if family == 0 { DMat3::IDENTITY } else { DMat3::from_cols(DVec3::Y, DVec3::X, DVec3::Z) };
+            let planes_from_eye = DAffine3::from_mat3_translation(axes, DVec3::NEG_Z * EYE_M);
+            let across = Vec::from_iter(chosen.iter().map(|&index| eyes[index][family]));
+            let view = |at: usize| {
+                let level = &shots[chosen[at]].level;
+                let apart = |other: usize| (across[at] - across[other]).abs();
+                View {
+                    level,
+                    warp: Warp::new(&straight_on, &level.pinhole, poses[chosen[at]] * planes_from_eye),
+                    partners: (0..at).filter(|&other| BASELINES_M.contains(&apart(other))).collect(),
+                    weight: ((0..across.len()).filter(|&other| apart(other) < BASELINES_M.start).count() as f32)
+                        .sqrt()
+                        .recip(),
                 }
-            }
-        }
-        facade
+            };
+            let views: Vec<View> = (0..chosen.len()).map(view).collect();
+            (0..Self::STATIONS).map(|number| station(&views, number)).collect()
+        }))
     }
+}
+
+struct View<'a> {
+    level: &'a Level,
+    warp: Warp,
+    /// The earlier views that it is compared with.
+    partners: Vec<usize>,
+    /// Of its vote. Views from nearly one place share theirs.
+    weight: f32,
 }
 
 /// The indices of a few `eyes` that are far from each other, and before the planes.
 fn spread(eyes: &[DVec3]) -> Vec<usize> {
     let mut chosen: Vec<usize> = Vec::new();
     let room = |chosen: &[usize], at: usize| {
-        chosen.iter().map(|&other| eyes[other].distance(eyes[at])).fold(1.0, f64::min)
-            / (0.2 + eyes[at].length()).powi(2)
+        chosen.iter().map(|&other| eyes[other].distance(eyes[at])).fold(1.0, f64::min) / (0.2 + eyes[at].length())
     };
     while let Some(next) = (0..eyes.len())
-        .filter(|&at| eyes[at].z < -0.15 && !chosen.contains(&at))
+        .filter(|&at| eyes[at].z < -EYES_M[0] && eyes[at].truncate().length() < EYES_M[1] && !chosen.contains(&at))
         .max_by(|&a, &b| room(&chosen, a).total_cmp(&room(&chosen, b)))
         .filter(|_| chosen.len() < FRAMES)
     {
@@ -121,45 +132,107 @@ fn spread(eyes: &[DVec3]) -> Vec<usize> {
     chosen
 }
 
-fn without_cutter(levels: &[&Level]) -> Vec<Level> {
-    let Some(first) = levels.first() else { return Vec::new() };
-    let [mut darkest, mut lightest] = [(); 2].map(|()| Vec::from_iter(first.greys()));
-    for level in levels {
-        darkest
-            .iter_mut()
-            .zip(&mut lightest)
-            .zip(level.greys())
-            .for_each(|((low, high), grey)| (*low, *high) = (grey.min(*low), grey.max(*high)));
-    }
-    // Only a whole patch, with a margin: a single pixel may stay the same by chance.
-    let (width, is_still) = (
-        usize::from(first.pinhole.width),
-        Vec::from_iter(darkest.iter().zip(&lightest).map(|(low, high)| high - low < STILL_RANGE)),
-    );
-    let mut hidden = vec![false; is_still.len()];
-    for at in 3 * width + 3..is_still.len() - 3 * width - 3 {
-        if is_still[at] && [1, 2, width, 2 * width].iter().all(|step| is_still[at - step] && is_still[at + step]) {
-            (at - 3 * width..=at + 3 * width).step_by(width).for_each(|row| hidden[row - 3..=row + 3].fill(true));
-        }
-    }
-    levels.iter().map(|level| level.blacked_out(&hidden)).collect()
+/// What one frame shows across one station on one plane.
+#[derive(Clone)]
+struct Profile {
+    greys: Lanes,
+    /// From -1 to 1.
+    edges: Lanes,
+    /// 1 where the lane and its neighbours are in view, and 0 elsewhere.
+    seen: Lanes,
 }
 
 vectorised! {
-    fn lay(level: &Level, warp: &Warp, inverse_depth: f32, image: &mut [f32]) {
-        let mut taps = vec![Taps::default(); Facade::LANES / 8];
-        for (row, samples) in image.chunks_exact_mut(Facade::LANES).enumerate() {
-            level.sample(warp, [0.0, row as f32], inverse_depth, &mut taps, samples.as_chunks_mut().0);
+    fn profile(view: &View<'_>, station: usize, inverse_depth: f32, profile: &mut Profile) {
+        let (mut taps, mut samples) = ([Taps::default(); LANES / 8], [0.0; LANES]);
+        let (Profile { greys, edges, seen }, mut least) = (profile, [1.0; LANES]);
+        greys.fill(0.0);
+        for row in ROWS * station..ROWS * (station + 1) {
+            view.level.sample(&view.warp, [0.0, row as f32], inverse_depth, &mut taps, samples.as_chunks_mut().0);
+            for lane in 0..LANES {
+                greys[lane] = samples[lane].mul_add(1.0 / ROWS as f32, greys[lane]);
+                least[lane] *= f32::from(samples[lane] > 0.0);
+            }
+        }
+        for lane in 2..LANES - 2 {
+            (edges[lane], seen[lane]) = (soft(greys[lane + 1] - greys[lane - 1]), least[lane - 2] * least[lane] * least[lane + 2]);
         }
     }
 }
 
+#[inline(always)]
+fn soft(contrast: f32) -> f32 {
+    contrast / (contrast.abs() + HALF_EDGE)
+}
+
 vectorised! {
-    fn compare(a: &[f32], b: &[f32], sums: &mut [f32], counts: &mut [f32]) {
-        for (((a, b), sum), count) in a.iter().zip(b).zip(sums).zip(counts) {
-            let (is_seen, difference) = (f32::from((*a > 0.0) & (*b > 0.0)), (a - b).abs());
-            *sum = is_seen.mul_add(if difference < WORST_DIFFERENCE { difference } else { WORST_DIFFERENCE }, *sum);
-            *count += is_seen;
+    /// Adds to each lane's sums of pairs, of differences and of edges' products.
+    fn compare(a: &Profile, b: &Profile, sums: &mut [Lanes; 3]) {
+        for lane in 0..LANES {
+            let (seen, difference) = (a.seen[lane] * b.seen[lane], (a.greys[lane] - b.greys[lane]).abs());
+            sums[0][lane] += seen;
+            sums[1][lane] += seen * if difference < WORST_DIFFERENCE { difference } else { WORST_DIFFERENCE };
+            sums[2][lane] += seen * a.edges[lane] * b.edges[lane];
         }
     }
+}
+
+vectorised! {
+    fn vote(profile: &Profile, weight: f32, glints: &mut Lanes, voters: &mut Lanes) {
+        let Profile { greys, seen, .. } = profile;
+        for lane in 2..LANES - 2 {
+            glints[lane] += weight * seen[lane] * soft(greys[lane] - (greys[lane - 2] + greys[lane + 2]) / 2.0);
+            voters[lane] += weight * seen[lane];
+        }
+    }
+}
+
+fn station(views: &[View], number: usize) -> Station {
+    let (mut glints, mut voters) = ([[0.0; LANES]; Facade::PLANES], [[0.0; LANES]; Facade::PLANES]);
+    let mut sums = [[[0.0; LANES]; 3]; Facade::PLANES];
+    let mut profiles = vec![Profile { greys: [0.0; LANES], edges: [0.0; LANES], seen: [0.0; LANES] }; views.len()];
+    // A view that shows none of the first plane is left out.
+    let mut shows = vec![true; views.len()];
+    for plane in 0..Facade::PLANES {
+        let inverse_depth = (EYE_M + Facade::place(0, 0.0, plane as f64, 0.0).z).recip() as f32;
+        for (at, view) in views.iter().enumerate() {
+            if shows[at] {
+                profile(view, number, inverse_depth, &mut profiles[at]);
+                shows[at] = plane > 0 || profiles[at].seen.contains(&1.0);
+                view.partners
+                    .iter()
+                    .filter(|&&other| shows[other])
+                    .for_each(|&other| compare(&profiles[at], &profiles[other], &mut sums[plane]));
+                vote(&profiles[at], view.weight, &mut glints[plane], &mut voters[plane]);
+            }
+        }
+    }
+    for ((glints, voters), sums) in glints.iter_mut().zip(&voters).zip(&sums) {
+        let edges = smoothed(&sums[2], 1);
+        (0..LANES).for_each(|lane| {
+            glints[lane] += EDGES_FOR_WIRES * edges[lane] * voters[lane] / (sums[0][lane] + HALF_PAIRS)
+        });
+    }
+    let around =
+        |of: usize| smoothed(&std::array::from_fn(|lane| sums.iter().map(|sums| sums[of][lane]).sum()), REACHES[0]);
+    let (pairs, differences) = (around(0), around(1));
+    let usual: Lanes = std::array::from_fn(|lane| (differences[lane] / pairs[lane]).max(0.1));
+    let likeness = sums.each_ref().map(|[pairs, differences, products]| {
+        let greys =
+            std::array::from_fn(|lane| (pairs[lane] - differences[lane] / usual[lane]) / (pairs[lane] + HALF_PAIRS));
+        let edges = std::array::from_fn(|lane| products[lane] / (pairs[lane] + HALF_PAIRS));
+        let (greys, edges) = (smoothed(&greys, REACHES[1]), smoothed(&edges, REACHES[2]));
+        std::array::from_fn(|lane| greys[lane] + edges[lane])
+    });
+    Station { likeness, pairs: sums.map(|sums| sums[0]), glints, voters }
+}
+
+/// Each lane's mean with so many to either side.
+fn smoothed(values: &Lanes, reach: usize) -> Lanes {
+    let mut means = [0.0; LANES];
+    for shift in 0..=2 * reach {
+        let (means, values) = (&mut means[reach.saturating_sub(shift)..], &values[shift.saturating_sub(reach)..]);
+        means.iter_mut().zip(values).for_each(|(mean, value)| *mean += value * ((2 * reach + 1) as f32).recip());
+    }
+    means
 }

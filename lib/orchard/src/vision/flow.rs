@@ -29,7 +29,6 @@ pub struct Field {
     pub inverse_depths: Vec<f32>,
 }
 
-#[derive(Clone)]
 pub struct Flow {
     /// As well as it is known.
     pub base_from_camera: DAffine3,
@@ -38,7 +37,7 @@ pub struct Flow {
     pub whole: Option<Field>,
     /// About the cutpoint, if that is in view.
     pub window: Option<Field>,
-    /// The frame, if there was one.
+    /// The frame, with fine detail.
     pub shot: Option<Shot>,
 }
 

@@ -67,6 +67,7 @@ impl Frame {
 /// A frame at its full, half and quarter size.
 pub(super) struct Pyramid(pub [Level; 3]);
 
+#[derive(Clone)]
 pub(super) struct Level {
     pub pinhole: Pinhole,
     /// Each pixel with its neighbours to the right, below, and both, so that one load serves a bilinear sample.
@@ -114,12 +115,19 @@ impl Level {
         Self { pinhole: *pinhole, quads }
     }
 
-    /// With the pixels that are `hidden` at 0, which counts as not seen.
-    pub fn blacked_out(&self, hidden: &[bool]) -> Self {
-        Self {
-            pinhole: self.pinhole,
-            quads: self.quads.iter().zip(hidden).map(|(&quad, &is_hidden)| if is_hidden { 0 } else { quad }).collect(),
+    /// With 0 in each pixel whose ray `is_hidden`, which counts as not seen.
+    pub fn blacked_out(&self, is_hidden: impl Fn(DVec3) -> bool) -> Self {
+        const BLOCK_PX: usize = 4;
+        let (mut level, width) = (self.clone(), usize::from(self.pinhole.width));
+        for (rows, top) in level.quads.chunks_mut(BLOCK_PX * width).zip((0..).step_by(BLOCK_PX)) {
+            for left in (0..width)
+                .step_by(BLOCK_PX)
+                .filter(|left| is_hidden(self.pinhole.ray(left + BLOCK_PX / 2, top + BLOCK_PX / 2)))
+            {
+                rows.chunks_mut(width).for_each(|row| row[left..width.min(left + BLOCK_PX)].fill(0));
+            }
         }
+        level
     }
 
     pub fn greys(&self) -> impl Iterator<Item = u8> {
@@ -179,7 +187,7 @@ impl Level {
 }
 
 /// Eight samples in the making.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Taps {
     quads: [u32; 8],
     rights: [f32; 8],

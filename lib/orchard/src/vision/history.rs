@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use billhook_cloud::Pinhole;
 use glam::{DAffine3, DVec3};
 
-const KEPT: usize = 10;
+pub(super) const KEPT: usize = 10;
 /// A frame from nearer than this to another adds nothing.
 const LEAST_BASELINE_M: f64 = 0.012;
 /// The angle between two views of the cutpoint that serves best: more gives better depths, and worse matches.
@@ -25,6 +25,10 @@ impl<T> History<T> {
             self.0.truncate(KEPT - 1);
             self.0.push_front((base_from_tool, frame));
         }
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = &T> + Clone {
+        self.0.iter().map(|(_, frame)| frame)
     }
 
     /// The frames that are worth comparing with one from `base_from_tool`, best first.

@@ -30,7 +30,9 @@ pub(super) struct Map {
     places: FxHashMap<IVec3, usize>,
     voxels: Vec<Voxel>,
     pub shots: Vec<Shot>,
-    /// The latest estimate, which serves the earlier shots too.
+    /// What each window has shown near the cutpoint, in the camera's frame, with its `base_from_tool`.
+    pub windows: Vec<(DAffine3, Vec<DVec3>)>,
+    /// The latest estimate, which serves the earlier shots and windows too.
     pub tool_from_camera: DAffine3,
 }
 
@@ -66,6 +68,14 @@ impl Map {
                 voxel.votes += if beyond < play { 1.0 } else { -AGAINST };
             }
         }
+    }
+
+    pub fn near_cutpoint(&self) -> Vec<DVec3> {
+        let placed = self.windows.iter().flat_map(|(base_from_tool, points)| {
+            let base_from_camera = *base_from_tool * self.tool_from_camera;
+            points.iter().map(move |&point| base_from_camera.transform_point3(point))
+        });
+        placed.collect()
     }
 
     pub fn points(&self) -> Vec<DVec3> {

@@ -1,105 +1,131 @@
-//! Follows the limbs and wires that are tied into the trellis, as the best paths through its facade.
+//! Follows the limbs that are tied into the trellis, as the best paths through its facade.
 
-use glam::{DAffine3, DVec3};
+use billhook_cloud::segment_distance;
+use glam::{DAffine3, DVec2, DVec3};
 
-use crate::vision::Facade;
+use super::limbs::{Piece, THINNEST_M};
+use super::wires::wires;
+use crate::vision::{Facade, Lanes, Station};
 
 const LANES: usize = Facade::LANES;
 const PLANES: usize = Facade::PLANES;
-type Station = [[f32; LANES]; PLANES];
 
-/// A lane is compared with the mean of so many to either side.
-const SURROUNDING_LANES: usize = 24;
+/// A limb's likeness and a wire's score: for those that are taken to be there, and for those that may be.
+const LEAST_SIGNS: [(f32, f32); 2] = [(0.125, 3.5), (0.08, 2.9)];
+/// A piece whose ends are this near to a wire is that wire.
+const ON_WIRE_M: f64 = 0.014;
 /// From one station to the next, a path may shift by so many lanes, and by one plane.
 const SHIFT_LANES: usize = 2;
 const SHIFT_COST: f32 = 0.04;
 const PLANE_COST: f32 = 0.1;
 /// A path gains what it has over the least likeness at each station, and must gain this in all.
 const LEAST_GAIN: f32 = 1.0;
+/// What it pays at a station that so few pairs of frames show.
+const UNSEEN: (f32, f32) = (0.03, 3.0);
 const MOST_PATHS: usize = 10;
 /// No other path runs this near to one.
 const APART_LANES: usize = 10;
-/// A path is taken to go on this far past each end.
-const UNSEEN_M: f64 = 0.3;
-const THINNEST_M: f64 = 0.003;
+/// A node is placed by so many stations, and by so many planes and lanes to either side of the path.
+const NODE_STATIONS: usize = 5;
+const NODE_REACHES: [isize; 2] = [2, 10];
+/// A limb goes on past its last node: this far where it was seen to end, and this far where the view ended.
+const BEYOND_M: [f64; 2] = [0.09, 0.35];
+const WELL_SEEN_PAIRS: f32 = 12.0;
+/// The facade adds this to a radius.
+const SMEAR_M: f64 = 0.001;
 
-/// For each least likeness: each piece's ends in the base's frame, and its radius.
-pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3, leasts: [f32; 2]) -> [Vec<([DVec3; 2], f64)>; 2] {
-    let families = facade.0.each_ref().map(|differences| Vec::from_iter(differences.iter().map(likeness)));
-    leasts.map(|least| follow(&families, base_from_planes, least))
+/// A station, a plane and a lane.
+type Cell = [usize; 3];
+
+/// In the base's frame: the limbs and wires that are taken to be there, and those that may be.
+pub(super) fn tied_wood(facade: &Facade, base_from_planes: DAffine3) -> [Vec<Vec<Piece>>; 2] {
+    let wires = wires(&facade.0[1]);
+    let placed = |(ends, radius): Piece| (ends.map(|end| base_from_planes.transform_point3(end)), radius);
+    LEAST_SIGNS.map(|(likeness, score)| {
+        let wires = wires.iter().filter(move |wire| wire.1 > score).map(|wire| wire.0);
+        let is_wood = |(ends, _): &Piece| {
+            !wires.clone().any(|wire| ends.iter().all(|&end| segment_distance(wire, [end; 2]) < ON_WIRE_M))
+        };
+        let limbs =
+            limbs(facade, likeness).into_iter().map(|limb| limb.into_iter().filter(is_wood).map(placed).collect());
+        limbs.chain(wires.clone().map(|ends| vec![placed((ends, THINNEST_M))])).collect()
+    })
 }
 
-fn follow(families: &[Vec<Station>], base_from_planes: DAffine3, least_likeness: f32) -> Vec<([DVec3; 2], f64)> {
-    let mut pieces = Vec::new();
-    for (family, likeness) in families.iter().enumerate() {
-        let mut gains: Vec<Station> = likeness
+/// Those with at least this likeness, in the planes' frame.
+fn limbs(facade: &Facade, least_likeness: f32) -> Vec<Vec<Piece>> {
+    let mut limbs = Vec::new();
+    for (family, stations) in facade.0.iter().enumerate() {
+        let gain = |station: &Station, plane: usize, lane: usize| {
+            if station.pairs[plane][lane] < UNSEEN.1 {
+                -UNSEEN.0
+            } else {
+                station.likeness[plane][lane] - least_likeness
+            }
+        };
+        let mut gains: Vec<[Lanes; PLANES]> = stations
             .iter()
-            .map(|station| {
-                station.map(|lanes| lanes.map(|like| if like.is_nan() { -0.02 } else { like - least_likeness }))
-            })
+            .map(|station| std::array::from_fn(|plane| std::array::from_fn(|lane| gain(station, plane, lane))))
             .collect();
         for _ in 0..MOST_PATHS {
-            let Some(path) = best_path(&gains).filter(|path| path.0 > LEAST_GAIN).map(|path| path.1) else {
-                break;
-            };
+            let Some(path) = best_path(&gains).filter(|path| path.0 > LEAST_GAIN).map(|path| path.1) else { break };
             // Its edges are where the frames are half as alike as in its middle.
-            let at_offset = |offset: isize| {
-                path.iter()
-                    .filter_map(|&[station, plane, lane]| {
-                        likeness[station][plane].get(lane.wrapping_add_signed(offset))
-                    })
-                    .filter(|like| !like.is_nan())
-                    .sum::<f32>()
-            };
-            let [left, right] =
-                [-1, 1].map(|way| (1..20).take_while(|lanes| at_offset(way * lanes) > at_offset(0) / 2.0).count());
+            let half = likeness(stations, &path, [0, 0]) / 2.0;
+            let [left, right] = [-1, 1]
+                .map(|way| (1..20).take_while(|lanes| likeness(stations, &path, [0, way * lanes]) > half).count());
             for (station, planes) in gains.iter_mut().enumerate() {
                 let lane = path[station.saturating_sub(path[0][0]).min(path.len() - 1)][2];
                 planes.iter_mut().for_each(|lanes| {
                     lanes[lane.saturating_sub(left + APART_LANES)..LANES.min(lane + right + APART_LANES)].fill(-0.2)
                 });
             }
-            let radius = (Facade::width_m(left + right + 1) / 2.0).max(THINNEST_M);
-            let node = |part: &[[usize; 3]]| {
-                let [station, plane, lane] =
-                    [0, 1, 2].map(|axis| part.iter().map(|cell| cell[axis] as f64).sum::<f64>() / part.len() as f64);
-                // The camera sees a limb's near side.
-                base_from_planes.transform_point3(
-                    Facade::place(family, station, plane, lane + (right as f64 - left as f64) / 2.0)
-                        + DVec3::Z * radius * 0.7,
-                )
-            };
-            let mut nodes: Vec<DVec3> = path.windows(4.min(path.len() - 1)).step_by(2).map(node).collect();
-            let Some(direction) = (nodes[nodes.len() - 1] - nodes[0]).try_normalize() else { continue };
-            let more = direction.lerp(base_from_planes.matrix3.col(1 - family), 0.5) * UNSEEN_M;
-            nodes = [nodes[0] - more]
-                .into_iter()
-                .chain(nodes.iter().copied())
-                .chain([nodes[nodes.len() - 1] + more])
-                .collect();
-            pieces.extend(nodes.windows(2).map(|ends| ([ends[0], ends[1]], radius)));
+            let radius = (Facade::LANE_M * (left + right + 1) as f64 / 2.0 - SMEAR_M).max(THINNEST_M);
+            // The camera sees a limb's near side.
+            let nodes = nodes(family, stations, &path).into_iter().map(|node| node + DVec3::Z * radius * 0.45);
+            limbs.push(Vec::from_iter(nodes).windows(2).map(|ends| ([ends[0], ends[1]], radius)).collect());
         }
     }
-    pieces
+    limbs
 }
 
-/// 1 where the frames agree, and 0 where they differ as much as they do round about.
-fn likeness(differences: &Station) -> Station {
-    let mut totals = [[0.0; 2]; LANES + 1];
-    for lane in 0..LANES {
-        let seen = differences.iter().map(|lanes| lanes[lane]).filter(|difference| !difference.is_nan());
-        totals[lane + 1] = seen.fold(totals[lane], |[sum, count], difference| [sum + difference, count + 1.0]);
-    }
-    let usual: [f32; LANES] = std::array::from_fn(|lane| {
-        let [first, last] =
-            [lane.saturating_sub(SURROUNDING_LANES), LANES.min(lane + SURROUNDING_LANES)].map(|lane| totals[lane]);
-        (last[0] - first[0]) / (last[1] - first[1])
-    });
-    differences.map(|lanes| std::array::from_fn(|lane| 1.0 - lanes[lane] / usual[lane]))
+/// Summed along a path, so many planes and lanes beside it.
+fn likeness(stations: &[Station], path: &[Cell], [back, aside]: [isize; 2]) -> f32 {
+    let beside = |&[station, plane, lane]: &Cell| {
+        stations[station].likeness.get(plane.wrapping_add_signed(back))?.get(lane.wrapping_add_signed(aside))
+    };
+    path.iter().filter_map(beside).sum()
+}
+
+/// A limb's axis: the middle of what is alike about each part of its path, which is finer than planes and lanes.
+fn nodes(family: usize, stations: &[Station], path: &[Cell]) -> Vec<DVec3> {
+    let node = |part: &[Cell]| {
+        let [station, plane, lane] =
+            [0, 1, 2].map(|axis| part.iter().map(|cell| cell[axis] as f64).sum::<f64>() / part.len() as f64);
+        let [backs, asides] = NODE_REACHES.map(|reach| -reach..=reach);
+        let floor = 0.55 * likeness(stations, part, [0, 0]).max(0.0);
+        let weighted = |[back, aside]: [isize; 2]| {
+            DVec3::new(back as f64, aside as f64, 1.0)
+                * f64::from(likeness(stations, part, [back, aside]) - floor).max(0.0)
+        };
+        let sums: DVec3 = backs.flat_map(|back| asides.clone().map(move |aside| [back, aside])).map(weighted).sum();
+        let DVec2 { x: back, y: aside } = sums.truncate() / (sums.z + 1e-6);
+        Facade::place(family, station, plane + back, lane + aside)
+    };
+    let span = NODE_STATIONS.min(path.len() - 1);
+    let mut nodes: Vec<DVec3> = path.windows(span).step_by(2).chain([&path[path.len() - span..]]).map(node).collect();
+    let direction = (nodes[nodes.len() - 1] - nodes[0]).normalize_or_zero().lerp(DVec3::AXES[1 - family], 0.5);
+    let beyond = |[station, plane, lane]: Cell, way: isize| {
+        let next = stations.get(station.wrapping_add_signed(3 * way));
+        let is_seen = next.is_some_and(|next| next.pairs[plane][lane] > WELL_SEEN_PAIRS);
+        direction * way as f64 * BEYOND_M[usize::from(!is_seen)]
+    };
+    nodes.insert(0, nodes[0] + beyond(path[0], -1));
+    nodes.push(nodes[nodes.len() - 1] + beyond(path[path.len() - 1], 1));
+    nodes
 }
 
 /// The run of stations, planes and lanes with the largest sum of `gains`, less what its bends cost.
-fn best_path(gains: &[Station]) -> Option<(f32, Vec<[usize; 3]>)> {
+fn best_path(gains: &[[Lanes; PLANES]]) -> Option<(f32, Vec<Cell>)> {
     let cost = |shift: usize, step: usize| SHIFT_COST * shift.pow(2) as f32 + PLANE_COST * step as f32;
     let (mut sums, mut best) = (gains.to_vec(), (0.0, None));
     for station in 1..gains.len() {
@@ -121,16 +147,16 @@ fn best_path(gains: &[Station]) -> Option<(f32, Vec<[usize; 3]>)> {
             }
         }
     }
-    let earlier = |&[station, plane, lane]: &[usize; 3]| {
+    let earlier = |&[station, plane, lane]: &Cell| {
         let (station, lanes) =
             (station.checked_sub(1)?, lane.checked_sub(SHIFT_LANES)?..LANES.min(lane + SHIFT_LANES + 1));
         let cells = (plane.saturating_sub(1)..PLANES.min(plane + 2))
             .flat_map(|plane| lanes.clone().map(move |lane| [station, plane, lane]));
         let worth =
-            |cell: &[usize; 3]| sums[station][cell[1]][cell[2]] - cost(cell[2].abs_diff(lane), cell[1].abs_diff(plane));
+            |cell: &Cell| sums[station][cell[1]][cell[2]] - cost(cell[2].abs_diff(lane), cell[1].abs_diff(plane));
         cells.max_by(|a, b| worth(a).total_cmp(&worth(b))).filter(|cell| worth(cell) > 0.0)
     };
-    let mut path: Vec<[usize; 3]> = std::iter::successors(best.1, earlier).collect();
+    let mut path: Vec<Cell> = std::iter::successors(best.1, earlier).collect();
     path.reverse();
     (path.len() >= 3).then_some((best.0, path))
 }

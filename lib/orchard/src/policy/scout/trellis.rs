@@ -13,6 +13,8 @@ const SLAB_M: f64 = 0.024;
 /// It faces the robot at least this well, and holds at least this share of the points.
 const LEAST_FACING: f64 = 0.85;
 const LEAST_SHARE: f64 = 0.25;
+/// A plane that is further than this from the cutpoint is another row's.
+const FURTHEST_M: f64 = 0.35;
 
 #[derive(Clone, Copy)]
 pub(super) struct Trellis {
@@ -21,12 +23,15 @@ pub(super) struct Trellis {
 }
 
 impl Trellis {
-    pub fn fit(all: &[DVec3], inwards: DVec3, rng: &mut Rng) -> Option<Self> {
+    pub fn fit(all: &[DVec3], cutpoint: DVec3, inwards: DVec3, rng: &mut Rng) -> Option<Self> {
         let points: Vec<DVec3> = all.sample(rng, SAMPLE).copied().collect();
+        let is_likely = |plane: &Self| {
+            plane.normal.dot(inwards).abs() > LEAST_FACING
+                && (cutpoint - plane.point).dot(plane.normal).abs() < FURTHEST_M
+        };
         let draw = |_| {
             let [a, b, c] = [*points.choose(rng)?, *points.choose(rng)?, *points.choose(rng)?];
-            Some(Self { point: a, normal: (b - a).cross(c - a).try_normalize()? })
-                .filter(|plane| plane.normal.dot(inwards).abs() > LEAST_FACING)
+            Some(Self { point: a, normal: (b - a).cross(c - a).try_normalize()? }).filter(is_likely)
         };
         let count = |plane: &Self| points.iter().filter(|&&point| plane.holds(point)).count();
         let best = (0..10 * TRIES).filter_map(draw).take(TRIES).max_by_key(count)?;
@@ -36,9 +41,9 @@ impl Trellis {
             let narrowest = inliers.map(|other| outer(other - point)).sum::<DMat3>().inverse();
             Some(Self { point, normal: (narrowest * narrowest * plane.normal).try_normalize()? })
         };
-        (0..2).try_fold(best, refit).filter(|plane| {
-            plane.normal.dot(inwards).abs() > LEAST_FACING && count(plane) as f64 > LEAST_SHARE * points.len() as f64
-        })
+        (0..2)
+            .try_fold(best, refit)
+            .filter(|plane| is_likely(plane) && count(plane) as f64 > LEAST_SHARE * points.len() as f64)
     }
 
     pub fn holds(&self, point: DVec3) -> bool {
