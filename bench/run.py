@@ -8,7 +8,7 @@ from pathlib import Path
 
 def main():
     names = sys.argv[1:] or sorted(path.stem for path in Path(__file__).parent.glob("suites/*.py"))
-    print("| job | billhook | peak memory | peer | its time | ratio |\n|---|--:|--:|---|--:|--:|")
+    print("| job | billhook | peak memory | peer | its time | ratio | limit |\n|---|--:|--:|---|--:|--:|---|")
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             for row in importlib.import_module(f"suites.{name}").rows(Path(scratch)):

@@ -6,14 +6,14 @@ import subprocess
 import time
 
 
-def median_ms(call, repeats=7):
-    """Wall time, after one call to warm up."""
+def median_ms(call, repeats=7, warm_up=True):
+    """Wall time."""
     times = []
-    for _ in range(repeats + 1):
+    for _ in range(repeats + warm_up):
         start = time.perf_counter()
         call()
         times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+    return statistics.median(times[warm_up:])
 
 
 def output(*command):
@@ -33,16 +33,33 @@ def once(*command):
 
 
 def process(*command, repeats=7):
-    """A whole process's median wall time in ms, and its peak memory in MB."""
-    return median_ms(lambda: output(*command), repeats), once(*command)[2]
+    """A whole process's median wall time in ms, and its peak memory in MB. Without repeats, both are of one run."""
+    _, ms, peak_mb = once(*command)
+    return median_ms(lambda: output(*command), repeats, warm_up=False) if repeats else ms, peak_mb
+
+
+def shell(script, repeats=7):
+    """The same for a pipeline, whose peak is that of its largest process."""
+    return process("sh", "-c", script, repeats=repeats)
+
+
+def best(peers, repeats=3):
+    """The name and the time of the quickest of some calls."""
+    return min(((name, median_ms(call, repeats)) for name, call in peers.items()), key=lambda peer: peer[1])
 
 
 def duration(ms):
     return f"{ms:.3g} ms" if ms < 999 else f"{ms / 1e3:.3g} s"
 
 
-def row(job, ours, peer="", peer_ms=None, peak_mb=None):
-    """`ours` is milliseconds, or text for a figure without a peer."""
+def row(job, ours, peer="", peer_ms=None, peak_mb=None, limit=None):
+    """`ours` is milliseconds, or text for a figure without a peer. `limit` is a name and milliseconds."""
     compared = [duration(peer_ms), f"{peer_ms / ours:.1f}"] if peer else ["", ""]
     figure = ours if isinstance(ours, str) else duration(ours)
-    return "| " + " | ".join([job, figure, f"{peak_mb:.0f} MB" if peak_mb else "", peer, *compared]) + " |"
+    least = f"{limit[0]}, {duration(limit[1])}" if limit else ""
+    return "| " + " | ".join([job, figure, f"{peak_mb:.0f} MB" if peak_mb else "", peer, *compared, least]) + " |"
+
+
+def alone(job, timing):
+    """The row of a `process` that nothing outside does."""
+    return row(job, timing[0], peak_mb=timing[1])

@@ -1,5 +1,6 @@
 //! Runs library calls on one thread, and prints the results as JSON for the benchmark and the outside checks.
 
+mod cycle;
 mod flow;
 mod network;
 mod planner;
@@ -14,6 +15,10 @@ use clap::Parser;
 enum Subject {
     Network,
     Task,
+    /// The first grasp cycle on one pile.
+    Cycle {
+        episode: u64,
+    },
     /// A pruning model's actions, for an episode's observations in a JSON array on standard input.
     Actions {
         model: PathBuf,
@@ -38,6 +43,7 @@ fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let figures = match Subject::parse() {
         Subject::Network => network::figures()?,
+        Subject::Cycle { episode } => cycle::figures(episode)?,
         Subject::Task => task::figures()?,
         Subject::Actions { model } => task::actions(&model)?,
         Subject::FlowErrors => flow::errors()?,

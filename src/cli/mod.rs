@@ -24,11 +24,11 @@ use billhook_cloud::ply::Encoding;
 use billhook_pipe::record::{Format, Record, RecordReader, RecordWriter};
 use billhook_pipe::{Outcome, Output, usage};
 use billhook_site::{Arm, Site, SiteFile};
-use clap::{Command, CommandFactory};
+use clap::{Arg, ArgAction, Command, CommandFactory};
 
 /// Every tool's command line, from which the man pages are made.
 pub fn commands() -> Vec<Command> {
-    vec![
+    [
         cloud_align::Args::command(),
         cloud_crop::Args::command(),
         cloud_view::Args::command(),
@@ -42,6 +42,21 @@ pub fn commands() -> Vec<Command> {
         trial_report::Args::command(),
         ur5_reach::Args::command(),
     ]
+    .map(with_short_help)
+    .into()
+}
+
+/// `--help` gives each flag a line, as `-h` does, so that it fits a screen. The man pages have the rest.
+fn with_short_help(command: Command) -> Command {
+    let help = Arg::new("help").short('h').long("help").action(ArgAction::HelpShort).global(true);
+    command.disable_help_flag(true).arg(help.help("Print help; the man page has more").display_order(usize::MAX))
+}
+
+/// With the rest of its description, and its exit statuses, under the flags.
+fn with_details(command: Command) -> Command {
+    let long = command.get_long_about().map(ToString::to_string).unwrap_or_default();
+    let details = long.split("\n\n").skip(1).chain(command.get_after_long_help().map(|_| STATUSES));
+    command.after_help(Vec::from_iter(details).join("\n\n")).mut_subcommands(with_details)
 }
 
 const STATUSES: &str = "Lengths are in metres and angles in radians. Exit status: 0 done, 1 bad data or a failed run, \
@@ -159,7 +174,10 @@ fn show_recovery(state: Option<serde_json::Value>, format: Format) -> Result<Out
 
 /// Every tool's `main`. With BILLHOOK_COMPLETE naming a shell, a tool prints its completions for that shell instead.
 pub fn main<A: clap::Parser>(run: fn(A) -> Result<Outcome>) -> ExitCode {
-    let Some(shell) = std::env::var_os("BILLHOOK_COMPLETE") else { return billhook_pipe::exit(run(A::parse())) };
+    let Some(shell) = std::env::var_os("BILLHOOK_COMPLETE") else {
+        let args = A::from_arg_matches(&with_details(with_short_help(A::command())).get_matches());
+        return billhook_pipe::exit(run(args.unwrap_or_else(|error| error.exit())));
+    };
     let complete = || {
         let shell: clap_complete::Shell =
             shell.to_string_lossy().parse().map_err(|why| usage(format_args!("BILLHOOK_COMPLETE: {why}")))?;

@@ -1,6 +1,6 @@
 //! The numeric types of a point's fields.
 
-use std::io::{self, Write};
+use crate::text::leading_number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -51,30 +51,47 @@ impl Scalar {
         typed!(self, T => T::from_le_bytes(leading(bytes)) as f64)
     }
 
+    #[inline(always)]
     pub fn write(self, value: f64, bytes: &mut [u8]) {
         typed!(self, T => bytes[..size_of::<T>()].copy_from_slice(&(value as T).to_le_bytes()));
     }
 
     /// Prints the shortest text that reads back as the same value.
-    pub(crate) fn print(self, bytes: &[u8], out: &mut impl Write) -> io::Result<()> {
-        typed!(self, T => write!(out, "{}", T::from_le_bytes(leading(bytes))))
+    #[inline]
+    pub(crate) fn print(self, bytes: &[u8], text: &mut Vec<u8>) {
+        let (mut float, mut whole) = (zmij::Buffer::new(), itoa::Buffer::new());
+        let digits = match self {
+            Self::F32 => float.format(f32::from_le_bytes(leading(bytes))),
+            Self::F64 => float.format(self.read(bytes)),
+            Self::U64 => whole.format(u64::from_le_bytes(leading(bytes))),
+            _ => typed!(self, T => whole.format(T::from_le_bytes(leading(bytes)) as i64)),
+        };
+        text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
     }
 
-    /// Stores the number in `text`. `None` if it is none, or doesn't fit the type.
-    #[inline]
-    pub(crate) fn parse(self, text: &[u8], bytes: &mut [u8]) -> Option<()> {
-        match self {
-            Self::F32 => bytes[..4].copy_from_slice(&fast_float2::parse::<f32, _>(text).ok()?.to_le_bytes()),
-            Self::I64 => bytes[..8].copy_from_slice(&str::from_utf8(text).ok()?.parse::<i64>().ok()?.to_le_bytes()),
-            Self::U64 => bytes[..8].copy_from_slice(&str::from_utf8(text).ok()?.parse::<u64>().ok()?.to_le_bytes()),
+    /// Stores the number that is the first word of `text`, and gives the rest. `None` if it is none, or doesn't fit the type.
+    #[inline(always)]
+    pub(crate) fn parse<'a>(self, text: &'a [u8], bytes: &mut [u8]) -> Option<&'a [u8]> {
+        let length = match self {
+            Self::F32 => {
+                let (value, length) = fast_float2::parse_partial::<f32, _>(text).ok()?;
+                bytes[..4].copy_from_slice(&value.to_le_bytes());
+                length
+            }
+            Self::I64 | Self::U64 => {
+                let word = str::from_utf8(text.split(u8::is_ascii_whitespace).next()?).ok()?;
+                let value = if self == Self::I64 { word.parse().map(i64::cast_unsigned) } else { word.parse() };
+                bytes[..8].copy_from_slice(&value.ok()?.to_le_bytes());
+                word.len()
+            }
             // Through f64, since numpy's savetxt prints whole numbers as 2.55e+02.
             _ => {
-                let value = fast_float2::parse(text).ok()?;
+                let (value, length) = leading_number(text)?;
                 self.write(value, bytes);
-                (self == Self::F64 || self.read(bytes) == value).then_some(())?;
+                (self == Self::F64 || self.read(bytes) == value).then_some(length)?
             }
-        }
-        Some(())
+        };
+        Some(&text[length..]).filter(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
     }
 }
 

@@ -15,6 +15,7 @@ mod read;
 mod render;
 mod sample;
 mod shape;
+mod text;
 mod transform;
 
 pub use bounds::Bounds;

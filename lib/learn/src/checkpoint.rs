@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use billhook_pipe::AtomicFile;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::onnx::Model;
 
@@ -34,8 +36,8 @@ impl Checkpoint {
         Ok(Self { model: model.to_owned(), folder, recipe: recipe.to_string(), _lock: lock })
     }
 
-    /// Hands the saved state to `read`, if there is one.
-    pub fn resume(&self, read: impl FnOnce(&Model) -> Result<()>) -> Result<()> {
+    /// Hands the saved state to `read`, if there is one, and gives the curve so far.
+    pub fn resume<T: DeserializeOwned>(&self, read: impl FnOnce(&Model) -> Result<()>) -> Result<Vec<T>> {
         let check_and_read = || {
             let model = Model::decode(&fs::read(self.latest())?)?;
             ensure!(model.parsed::<u32>("checkpoint")? == VERSION, "is from a newer billhook; upgrade");
@@ -44,12 +46,13 @@ impl Checkpoint {
                 recipe == self.recipe,
                 "is from a run with other settings or data ({recipe}); repeat those, or remove its folder"
             );
-            read(&model)
+            read(&model)?;
+            model.parsed("curve")
         };
         if self.latest().exists() {
             check_and_read().with_context(|| self.latest().display().to_string())
         } else {
-            Ok(())
+            Ok(Vec::new())
         }
     }
 
@@ -60,7 +63,8 @@ impl Checkpoint {
     }
 
     /// `latest` is a working model too, with the rest of the state beside its weights.
-    pub fn save(&self, mut latest: Model) -> Result<()> {
+    pub fn save(&self, mut latest: Model, curve: &[impl Serialize]) -> Result<()> {
+        latest.add_metadata("curve", serde_json::to_string(curve)?);
         latest.add_metadata("checkpoint", VERSION);
         latest.add_metadata("recipe", &self.recipe);
         AtomicFile::replace(&self.latest(), &latest.encode())

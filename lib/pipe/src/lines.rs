@@ -23,7 +23,7 @@ pub struct Lines {
 impl Lines {
     pub fn new(input: Input) -> Self {
         Self {
-            reader: Box::new(BufReader::new(decoded(input.reader))),
+            reader: Box::new(BufReader::with_capacity(1 << 16, decoded(input.reader))),
             source: input.name.into(),
             number: 0,
             held: VecDeque::new(),
@@ -49,21 +49,40 @@ impl Lines {
             self.number += 1;
             return Ok(Some(line));
         }
-        let mut bytes = Vec::new();
-        let mut limited = self.reader.by_ref().take(LINE_LIMIT_BYTES as u64);
-        if limited.read_until(b'\n', &mut bytes).with_context(|| self.source.clone())? == 0 {
-            return Ok(None);
-        }
+        let Some(text) = self.read(0)? else { return Ok(None) };
         self.number += 1;
-        ensure!(bytes.len() < LINE_LIMIT_BYTES, "{}: the line is over {LINE_LIMIT_BYTES} bytes long", self.place());
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| anyhow!("{}: is not UTF-8 text; save it as UTF-8", self.place()))?;
         if !text.trim_end_matches(['\r', '\n']).contains('\r') {
             return Ok(Some(text));
         }
         // Excel's "Macintosh" CSV ends its lines with a bare CR.
         self.held.extend(text.trim_end_matches(['\r', '\n']).split('\r').map(|line| format!("{line}\n")));
         Ok(self.held.pop_front())
+    }
+
+    /// At least so many bytes of whole lines, if there are that many. The caller counts them, and `number` doesn't.
+    pub fn next_block(&mut self, least_bytes: usize) -> Result<Option<String>> {
+        if !self.held.is_empty() {
+            return Ok(Some(self.held.drain(..).collect()));
+        }
+        let text = self.read(least_bytes)?;
+        Ok(text.map(|text| if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }))
+    }
+
+    /// So many bytes, and on to the end of a line.
+    fn read(&mut self, least_bytes: usize) -> Result<Option<String>> {
+        let (mut bytes, reader) = (Vec::with_capacity(least_bytes * 9 / 8), &mut self.reader);
+        let read = reader.take(least_bytes as u64).read_to_end(&mut bytes);
+        let last = read.and_then(|_| reader.take(LINE_LIMIT_BYTES as u64).read_until(b'\n', &mut bytes));
+        let place =
+            || if least_bytes == 0 { format!("{}:{}", self.source, self.number + 1) } else { self.source.to_string() };
+        ensure!(
+            last.with_context(|| self.source.clone())? < LINE_LIMIT_BYTES,
+            "{}: a line is over {LINE_LIMIT_BYTES} bytes long",
+            place()
+        );
+        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| anyhow!("{}: is not UTF-8 text; save it as UTF-8", place()))?;
+        Ok(Some(text).filter(|text| !text.is_empty()))
     }
 
     pub fn next_filled(&mut self) -> Result<Option<String>> {

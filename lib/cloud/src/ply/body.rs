@@ -1,21 +1,20 @@
 //! Turns the rows of any PLY format into packed little-endian ones. Lists are left out, or kept apart.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::header::{Element, Format, Property, start_of};
+use super::ascii::read_rows;
+use super::header::{Element, Format, Property};
 use crate::Scalar;
 
-const LINE_LIMIT_BYTES: u64 = 1 << 20;
 /// Small enough to stay in cache, and larger than the input's buffer so that reads bypass it.
 const BATCH_BYTES: usize = 1 << 17;
 
 pub(crate) struct Body<'a, R> {
     source: &'a mut R,
     format: Format,
-    /// For ASCII: the last line read, and its number in the document.
-    text: Vec<u8>,
+    /// For ASCII: how many of the document's lines have been read.
     line: u64,
     /// If there is one, each polygon that is read goes here: its count of corners, and then those.
     pub polygons: Option<Vec<f64>>,
@@ -45,6 +44,15 @@ impl Element {
         self.columns().find(|column| column.0 == name).map(|(_, offset, scalar)| (offset, scalar))
     }
 
+    pub(super) fn ensure_whole(&self, rows: u64, wanted: u64) -> Result<()> {
+        let Self { count, name, .. } = self;
+        ensure!(
+            rows == wanted,
+            "is cut short: it ends after {rows} of the {count} {name} rows that its header promises; copy or capture it again"
+        );
+        Ok(())
+    }
+
     pub(super) fn scalars(&self) -> impl Iterator<Item = &Property> {
         self.properties.iter().filter(|property| property.length.is_none())
     }
@@ -52,11 +60,14 @@ impl Element {
 
 impl<'a, R: BufRead> Body<'a, R> {
     pub fn new(source: &'a mut R, format: Format, header_lines: u64) -> Self {
-        Self { source, format, text: Vec::new(), line: header_lines, polygons: None }
+        Self { source, format, line: header_lines, polygons: None }
     }
 
     /// Hands the element's rows to `take`, batch by batch.
     pub fn read_all(&mut self, element: &Element, mut take: impl FnMut(&[u8])) -> Result<()> {
+        if self.format == Format::Ascii {
+            return read_rows(self.source, element, &mut self.line, self.polygons.as_mut(), take);
+        }
         let (batch, mut packed) = ((BATCH_BYTES / element.stride().max(1)).max(1), Vec::new());
         for done in (0..element.count).step_by(batch) {
             self.read(element, done, (element.count - done).min(batch as u64) as usize, &mut packed)?;
@@ -69,16 +80,12 @@ impl<'a, R: BufRead> Body<'a, R> {
     fn read(&mut self, element: &Element, done: u64, count: usize, packed: &mut Vec<u8>) -> Result<()> {
         let stride = element.stride();
         packed.resize(count * stride, 0);
-        let whole_rows = if self.format != Format::Ascii && element.scalars().count() == element.properties.len() {
+        let whole_rows = if element.scalars().count() == element.properties.len() {
             self.fill(packed)? / stride
         } else {
             let mut row = 0;
             while row < count {
-                let bytes = &mut packed[row * stride..][..stride];
-                let whole = match self.format {
-                    Format::Ascii => self.text_row(element, bytes).with_context(|| format!("line {}", self.line)),
-                    _ => self.binary_row(element, bytes),
-                };
+                let whole = self.binary_row(element, &mut packed[row * stride..][..stride]);
                 if !whole.with_context(|| format!("{} {} of {}", element.name, done + row as u64 + 1, element.count))? {
                     break;
                 }
@@ -86,13 +93,7 @@ impl<'a, R: BufRead> Body<'a, R> {
             }
             row
         };
-        ensure!(
-            whole_rows == count,
-            "is cut short: it ends after {} of the {} {} rows that its header promises; copy or capture it again",
-            done + whole_rows as u64,
-            element.count,
-            element.name
-        );
+        element.ensure_whole(done + whole_rows as u64, done + count as u64)?;
         if self.format == Format::BigEndian {
             let mut offset = 0;
             for size in element.scalars().map(|property| property.scalar.size()) {
@@ -157,50 +158,9 @@ impl<'a, R: BufRead> Body<'a, R> {
         }
         Ok(true)
     }
-
-    /// False if the stream ends before the row.
-    fn text_row(&mut self, element: &Element, row: &mut [u8]) -> Result<bool> {
-        self.text.clear();
-        while self.text.trim_ascii_start().is_empty() {
-            self.text.clear();
-            self.line += 1;
-            match self.source.by_ref().take(LINE_LIMIT_BYTES).read_until(b'\n', &mut self.text)? as u64 {
-                0 => return Ok(false),
-                LINE_LIMIT_BYTES => bail!("is over {LINE_LIMIT_BYTES} bytes long; is the body binary?"),
-                _ => {}
-            }
-        }
-        let mut words = self.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let mut next = |property: &Property, scalar: Scalar, bytes: &mut [u8]| {
-            let name = &property.name;
-            let word = words.next().with_context(|| format!("ends before {name}, which the header promises"))?;
-            scalar.parse(word, bytes).with_context(|| {
-                let word = start_of(&String::from_utf8_lossy(word));
-                format!("{name} is {word:?}, not a number of the type in the header ({scalar:?})")
-            })
-        };
-        let (mut offset, mut scratch) = (0, [0; 8]);
-        for property in &element.properties {
-            if let Some(scalar) = property.length {
-                next(property, scalar, &mut scratch)?;
-                let mut polygons = self.polygons.as_mut().filter(|_| property.is_polygon());
-                let items = list_length(property, scalar, &scratch)?;
-                polygons.iter_mut().for_each(|polygons| polygons.push(items as f64));
-                for _ in 0..items {
-                    next(property, Scalar::F64, &mut scratch)?;
-                    polygons.iter_mut().for_each(|polygons| polygons.push(Scalar::F64.read(&scratch)));
-                }
-            } else {
-                next(property, property.scalar, &mut row[offset..])?;
-                offset += property.scalar.size();
-            }
-        }
-        ensure!(words.next().is_none(), "has more values than the header declares");
-        Ok(true)
-    }
 }
 
-fn list_length(property: &Property, scalar: Scalar, bytes: &[u8]) -> Result<usize> {
+pub(super) fn list_length(property: &Property, scalar: Scalar, bytes: &[u8]) -> Result<usize> {
     let length = scalar.read(bytes);
     ensure!((0.0..=1e8).contains(&length), "the list {} claims {length} items; the file is damaged", property.name);
     Ok(length as usize)

@@ -1,5 +1,6 @@
 //! PLY documents, back to back on a stream.
 
+mod ascii;
 mod body;
 mod header;
 mod read;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use clap::ValueEnum;
 use ply_rs_bw::ply::{self, DefaultElement, ElementDef, PropertyDef, PropertyType, ScalarType};
 
+use crate::text::write_rows;
 use crate::{Cloud, Field, Mesh, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,17 +36,18 @@ pub fn write_mesh(mesh: &Mesh, encoding: Encoding, out: &mut impl Write) -> io::
         faces.properties.insert(name.into(), PropertyDef::new(name.into(), kind));
     }
     write_vertices(&vertices, Some(faces), encoding, out)?;
-    for (triangle, &label) in mesh.triangles.iter().zip(&mesh.labels) {
-        let mut row = [3; 14];
-        row[1..13].copy_from_slice(triangle.map(u32::to_le_bytes).as_flattened());
-        row[13] = label;
-        match encoding {
-            Encoding::Binary => out.write_all(&row)?,
-            Encoding::Ascii => {
-                print(&row, [Scalar::U8, Scalar::I32, Scalar::I32, Scalar::I32, Scalar::U8].into_iter(), out)?
-            }
-        }
-    }
+    let face = |index: usize, row: &mut Vec<u8>| {
+        row.push(3);
+        row.extend_from_slice(mesh.triangles[index].map(u32::to_le_bytes).as_flattened());
+        row.push(mesh.labels[index]);
+    };
+    write_element(
+        mesh.triangles.len(),
+        &[Scalar::U8, Scalar::I32, Scalar::I32, Scalar::I32, Scalar::U8],
+        face,
+        encoding,
+        out,
+    )?;
     out.flush()
 }
 
@@ -61,37 +63,54 @@ fn write_vertices(
     header.elements.extend(faces.map(|faces| (faces.name.clone(), faces)));
     ply_rs_bw::writer::Writer::<DefaultElement>::new().write_header(out, &header)?;
 
-    let stride = cloud.stride();
-    let scalars = [position; 3].into_iter().chain(cloud.fields.iter().map(|field| standard(field.scalar).0));
-    let mut row = vec![0; 3 * position.size() + stride];
-    for (index, point) in cloud.points.iter().enumerate() {
-        let (axes, values) = row.split_at_mut(3 * position.size());
-        axes.chunks_exact_mut(position.size())
-            .zip(point.to_array())
-            .for_each(|(bytes, value)| position.write(value, bytes));
-        values.copy_from_slice(&cloud.values[index * stride..][..stride]);
-        let mut offset = 0;
-        for field in &cloud.fields {
-            if matches!(field.scalar, Scalar::I64 | Scalar::U64) {
-                Scalar::F64.write(field.scalar.read(&values[offset..]), &mut values[offset..]);
-            }
-            offset += field.scalar.size();
+    let (stride, fields) = (cloud.stride(), || cloud.fields.iter().map(|field| field.scalar));
+    let scalars: Vec<Scalar> = [position; 3].into_iter().chain(fields().map(|scalar| standard(scalar).0)).collect();
+    let is_standard = fields().all(|scalar| standard(scalar).0 == scalar);
+    let vertex = |index: usize, row: &mut Vec<u8>| {
+        let (point, mut values) = (cloud.points[index].to_array(), &cloud.values[index * stride..][..stride]);
+        match cloud.double {
+            true => row.extend_from_slice(point.map(f64::to_le_bytes).as_flattened()),
+            false => row.extend_from_slice(point.map(|value| (value as f32).to_le_bytes()).as_flattened()),
         }
-        match encoding {
-            Encoding::Binary => out.write_all(&row)?,
-            Encoding::Ascii => print(&row, scalars.clone(), out)?,
+        if is_standard {
+            return row.extend_from_slice(values);
         }
-    }
-    Ok(())
+        for scalar in fields() {
+            let (own, rest) = values.split_at(scalar.size());
+            let double = scalar.read(own).to_le_bytes();
+            row.extend_from_slice(if standard(scalar).0 == scalar { own } else { &double });
+            values = rest;
+        }
+    };
+    write_element(cloud.len(), &scalars, vertex, encoding, out)
 }
 
-fn print(mut row: &[u8], scalars: impl Iterator<Item = Scalar>, out: &mut impl Write) -> io::Result<()> {
-    for scalar in scalars {
-        scalar.print(row, out)?;
-        row = &row[scalar.size()..];
-        out.write_all(if row.is_empty() { b"\n" } else { b" " })?;
+/// `pack` adds one row of `scalars` in binary.
+fn write_element(
+    count: usize,
+    scalars: &[Scalar],
+    pack: impl Fn(usize, &mut Vec<u8>) + Sync,
+    encoding: Encoding,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let print = |index: usize, text: &mut Vec<u8>| {
+        // The text goes behind the binary row, and then takes its place.
+        let start = text.len();
+        pack(index, text);
+        let (mut at, end) = (start, text.len());
+        for scalar in scalars {
+            let mut value = [0; 8];
+            value[..scalar.size()].copy_from_slice(&text[at..at + scalar.size()]);
+            scalar.print(&value, text);
+            at += scalar.size();
+            text.push(if at == end { b'\n' } else { b' ' });
+        }
+        text.drain(start..end);
+    };
+    match encoding {
+        Encoding::Binary => write_rows(count, &pack, out),
+        Encoding::Ascii => write_rows(count, print, out),
     }
-    Ok(())
 }
 
 fn header(cloud: &Cloud, position: Scalar, encoding: Encoding) -> ply::Header {

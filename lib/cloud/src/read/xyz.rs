@@ -1,15 +1,15 @@
 //! Text with a point on each line: XYZ, PTS, CSV.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use billhook_pipe::{Input, Lines};
 
 use super::{Choose, Layout};
+use crate::text::{BLOCK_BYTES, leading_number, read_lines};
 use crate::{Cloud, Meta, Scalar, Tally};
 
 const UNKNOWN: &str = "is not PLY, PCD, XYZ text, a depth PNG or a ROS 2 bag";
 const TITLE_LIMIT_LINES: usize = 30;
 const COLUMN_LIMIT: usize = 1024;
-const BATCH_BYTES: usize = 1 << 17;
 
 /// How a file parts its values.
 #[derive(Clone, Copy)]
@@ -31,6 +31,21 @@ impl Style {
         let is_separator = move |c: char| self.separator.map_or(c.is_whitespace(), |own| c == own);
         let cells = line.trim_end().trim_end_matches(is_separator).split(is_separator);
         cells.filter(move |cell| self.separator.is_some() || !cell.is_empty()).map(|cell| cell.trim().trim_matches('"'))
+    }
+
+    /// Hands `take` each cell's number, or else its text. Cells that are plainly numbers are read in one pass.
+    fn each_value(self, line: &str, mut take: impl FnMut(Result<f64, &str>) -> Result<()>) -> Result<()> {
+        let (separator, mut rest) = (self.separator.map_or(b' ', |own| own as u8), line);
+        while let Some((number, length)) = leading_number(rest.as_bytes())
+            && rest.as_bytes().get(length).is_none_or(|&next| next == separator)
+        {
+            take(Ok(number))?;
+            let Some(more) = rest.get(length + 1..) else { return Ok(()) };
+            rest = more;
+        }
+        // Separators at a line's end part nothing.
+        let is_over = self.cells(rest).eq([""]) && (rest == line || !rest.contains('"'));
+        self.cells(rest).filter(|_| !is_over).try_for_each(|cell| take(self.number(cell).ok_or(cell)))
     }
 
     /// An empty cell was not measured.
@@ -63,36 +78,37 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
     let layout = Layout::new(columns.clone(), 8 * columns.len())?;
     drop(samples);
 
-    let (mut cropper, mut rows, mut next) =
-        (layout.start(&choose(&Meta::default())?, Meta::default()), Vec::new(), Some(first));
-    while let Some(line) = next {
-        let mut count = 0;
+    let add_row = |line: &str, rows: &mut Vec<u8>| {
         // A spreadsheet's #DIV/0! or #N/A is no comment.
         let is_comment = line.trim_start().strip_prefix('#').is_some_and(|rest| {
             !["DIV/", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"].iter().any(|fault| rest.starts_with(fault))
         });
-        let is_point = !is_comment && !style.cells(&line).eq([""]);
-        for cell in style.cells(&line).filter(|_| is_point) {
+        let mut count = 0;
+        style.each_value(if is_comment { "" } else { line }, |value| {
             if is_kept.get(count) == Some(&true) {
-                let number = style.number(cell).with_context(|| {
-                    format!("line {}: {} is {cell:.40?}, not a number", lines.number(), names[count])
-                })?;
-                rows.extend(number.to_le_bytes());
+                let number = value.map_err(|cell| anyhow!("{} is {cell:.40?}, not a number", names[count]))?;
+                rows.extend_from_slice(&number.to_le_bytes());
             }
             count += 1;
-        }
+            Ok(())
+        })?;
         ensure!(
             count == 0 || count == names.len(),
-            "line {}: has {count} values, where the first point has {}; is the file cut short?",
-            lines.number(),
+            "has {count} values, where the first point has {}; is the file cut short?",
             names.len()
         );
-        if rows.len() > BATCH_BYTES {
-            layout.push(&std::mem::take(&mut rows), &mut cropper);
+        Ok(())
+    };
+    let mut cropper = layout.start(&choose(&Meta::default())?, Meta::default());
+    let (mut number, mut next) = (lines.number() - 1, Some(first.clone()));
+    while let Some(block) = next {
+        for part in read_lines(block.as_bytes(), |line, rows| add_row(&block[line], rows)) {
+            number += part.lines;
+            part.fault.map_or(Ok(()), Err).with_context(|| format!("line {number}"))?;
+            layout.push(&part.made, &mut cropper);
         }
-        next = lines.next_filled()?;
+        next = lines.next_block(BLOCK_BYTES)?;
     }
-    layout.push(&rows, &mut cropper);
     let (cloud, tally) = cropper.finish();
     ensure!(
         promised.is_none_or(|count| count == tally.read),

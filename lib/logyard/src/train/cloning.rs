@@ -73,8 +73,8 @@ impl Cloning {
         let checkpoint = Checkpoint::beside(model, &recipe)?;
         let optimiser = AdamW::new(&network.parameters(), WEIGHT_DECAY, CLIP_NORM);
         let mut state = State { network, optimiser, curve: Vec::new() };
-        checkpoint.resume(|saved| {
-            (state.network, state.curve) = (Network::import(saved)?, saved.parsed("curve")?);
+        state.curve = checkpoint.resume(|saved| {
+            state.network = Network::import(saved)?;
             state.optimiser.import(saved, "moments")
         })?;
         state.curve.iter().try_for_each(&mut report)?;
@@ -94,8 +94,7 @@ impl Cloning {
             }
             let mut latest = start.stamped(state.network.export(), epoch.epoch);
             state.optimiser.export(&mut latest, "moments");
-            latest.add_metadata("curve", json!(state.curve));
-            checkpoint.save(latest)?;
+            checkpoint.save(latest, &state.curve)?;
             bar.suspend(|| report(&epoch))?;
         }
         checkpoint.finish()

@@ -136,11 +136,9 @@ impl Reinforcement {
         }
         let mut explorer = Explorer::new(network, recipe.deviation, is_tuning && !self.train_encoder);
         let mut ppo = Ppo::new(recipe.settings, &mut explorer, &CRITIC_WIDTHS, &mut seed::stream(seed, "critic", &[]));
-        let (mut racks, mut curve) =
-            (Vec::from_iter((0..self.racks).map(|_| Practice::default())), Vec::<Update>::new());
-        checkpoint.resume(|saved| {
-            (explorer.network, racks, curve) =
-                (Network::import(saved)?, saved.parsed("racks")?, saved.parsed("curve")?);
+        let mut racks = Vec::from_iter((0..self.racks).map(|_| Practice::default()));
+        let mut curve: Vec<Update> = checkpoint.resume(|saved| {
+            (explorer.network, racks) = (Network::import(saved)?, saved.parsed("racks")?);
             saved.read("deviations", &mut explorer.deviations.value)?;
             ppo.import(saved)
         })?;
@@ -177,8 +175,7 @@ impl Reinforcement {
             ppo.export(&mut latest);
             latest.tensor("deviations", &explorer.deviations.value);
             latest.add_metadata("racks", serde_json::to_string(&racks)?);
-            latest.add_metadata("curve", json!(curve));
-            checkpoint.save(latest)?;
+            checkpoint.save(latest, &curve)?;
             bar.suspend(|| report(&update))?;
         }
         checkpoint.finish()

@@ -12,7 +12,8 @@ use billhook_site::Mount;
 pub use body::{Body, Link, Sphere};
 pub(crate) use body::{behind_cutter, beside_cutter};
 pub use camera::Camera;
-pub use chain::{Chain, Joints, Twist, check_limits, travel, twist_between};
+pub(crate) use chain::twist_between;
+pub use chain::{Chain, Joints, Twist, check_limits, travel};
 use glam::DAffine3;
 pub use servo::{STEP_RAD, STEP_S};
 

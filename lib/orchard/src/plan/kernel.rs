@@ -82,12 +82,16 @@ fn touches_scene<S: Simd>(walker: &BallTree, frame: &Frame<S>, pad: f32, obstacl
     let (bound, within) = (walker.balls[0], &walker.balls[1..]);
     let (centre, reach, mut at) = (frame.place(bound.centre), bound.radius + pad, 0);
     while let Some(node) = obstacles.nodes.get(at) {
-        if !centre.seen_from(node.centre).beyond(node.half).square().any_below(reach * reach) {
+        if !node.is_near(centre, reach)
+            || node.is_dense
+                && !any_sphere!(&walker.balls, |ball| node.is_near(frame.place(ball.centre), ball.radius + pad))
+        {
             at = node.skip as usize;
             continue;
         }
         for solid in &obstacles.solids[node.solids.start as usize..node.solids.end as usize] {
-            if solid.is_near(centre, reach) && (within.is_empty() || touches_solid(within, frame, pad, solid)) {
+            let balls = if within.is_empty() { &walker.balls } else { within };
+            if solid.may_be_near(centre, reach) && touches_solid(balls, frame, pad, solid) {
                 return true;
             }
         }
@@ -98,7 +102,10 @@ fn touches_scene<S: Simd>(walker: &BallTree, frame: &Frame<S>, pad: f32, obstacl
 
 #[inline(always)]
 fn touches_solid<S: Simd>(balls: &[Ball], frame: &Frame<S>, pad: f32, solid: &Solid) -> bool {
-    any_sphere!(balls, |ball| solid.is_near(frame.place(ball.centre), ball.radius + pad))
+    any_sphere!(balls, |ball| {
+        let (centre, reach) = (frame.place(ball.centre), ball.radius + pad);
+        solid.may_be_near(centre, reach) && (ball.descendants > 0 || solid.is_near(centre, reach))
+    })
 }
 
 #[inline(always)]

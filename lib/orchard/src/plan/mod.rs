@@ -12,7 +12,7 @@ pub use ball_tree::Figure;
 pub use checker::{Checker, Contact};
 pub use obstacles::Obstacles;
 pub use search::{Rigour, Search};
-pub use smooth::shortcut;
+pub(crate) use smooth::shortcut;
 
 /// Joint angles as the checker takes them.
 pub type Pose = [f32; 6];

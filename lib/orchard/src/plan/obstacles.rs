@@ -7,6 +7,9 @@ use pulp::Simd;
 use super::lanes::{Lanes, Point};
 
 const LEAF_SHAPES: usize = 3;
+/// So many shapes, within this of a node's centre.
+const DENSE: (std::ops::Range<usize>, f32) = (8..200, 0.12);
+const ROUNDING_M: f32 = 1e-5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Segment {
@@ -26,7 +29,8 @@ pub(super) enum Solid {
         half: Vec3,
         is_round: bool,
     },
-    Triangle([Vec3; 3]),
+    /// With a capsule around it, which is far quicker to test.
+    Triangle([Vec3; 3], Segment, f32),
 }
 
 /// Nodes are in depth-first order, so a walk needs no stack.
@@ -35,6 +39,8 @@ pub(super) struct Node {
     pub half: Vec3,
     /// The node after this one's descendants.
     pub skip: u32,
+    /// Whether it is small and holds many shapes, as in a mesh or a cloud.
+    pub is_dense: bool,
     /// Empty, except in a leaf.
     pub solids: std::ops::Range<u32>,
 }
@@ -44,6 +50,13 @@ pub struct Obstacles {
     pub(super) origin: DVec3,
     pub(super) nodes: Vec<Node>,
     pub(super) solids: Vec<Solid>,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn is_near<S: Simd>(&self, point: Point<S>, reach: f32) -> bool {
+        point.seen_from(self.centre).beyond(self.half).square().any_below(reach * reach)
+    }
 }
 
 impl Obstacles {
@@ -61,7 +74,13 @@ impl Obstacles {
         let bounds = Bounds::around(items.iter().flat_map(|item| [item.0.min, item.0.max]));
         let (at, first) = (self.nodes.len(), self.solids.len() as u32);
         let (centre, half) = ((bounds.centre() - self.origin).as_vec3(), (bounds.size() / 2.0).as_vec3());
-        self.nodes.push(Node { centre, half, skip: 0, solids: first..first });
+        self.nodes.push(Node {
+            centre,
+            half,
+            skip: 0,
+            is_dense: DENSE.0.contains(&items.len()) && half.length() < DENSE.1,
+            solids: first..first,
+        });
         if items.len() <= LEAF_SHAPES {
             self.solids.extend(items.iter().map(|item| Solid::new(&item.1, self.origin)));
             self.nodes[at].solids.end = self.solids.len() as u32;
@@ -97,6 +116,11 @@ impl Segment {
     }
 
     #[inline(always)]
+    fn is_near<S: Simd>(&self, point: Point<S>, reach: f32) -> bool {
+        self.distance_squared(point).any_below(reach * reach)
+    }
+
+    #[inline(always)]
     fn distance_squared<S: Simd>(&self, point: Point<S>) -> Lanes<S> {
         let offset = point.seen_from(self.start);
         let share = offset.along(self.gauge);
@@ -127,7 +151,30 @@ impl Solid {
             Shape::Cylinder { position, quat_xyzw, length, radius } => {
                 block(position, quat_xyzw.normalize(), DVec3::new(radius, radius, length / 2.0), true)
             }
-            Shape::Triangle { corners } => Self::Triangle(corners.map(local)),
+            Shape::Triangle { corners } => {
+                let mut corners = corners.map(local);
+                let longest = (0..3).max_by(|&a, &b| {
+                    let length = |at: usize| corners[at].distance_squared(corners[(at + 1) % 3]);
+                    length(a).total_cmp(&length(b))
+                });
+                corners.rotate_left(longest.unwrap_or(0));
+                let [a, b, c] = corners;
+                let height = (c - a).reject_from_normalized((b - a).normalize_or_zero());
+                Self::Triangle(
+                    corners,
+                    Segment::new(a + height / 2.0, b + height / 2.0),
+                    height.length() / 2.0 + ROUNDING_M,
+                )
+            }
+        }
+    }
+
+    /// Holds wherever `is_near` does, and may be quicker.
+    #[inline(always)]
+    pub fn may_be_near<S: Simd>(&self, point: Point<S>, reach: f32) -> bool {
+        match self {
+            Self::Triangle(_, axis, radius) => axis.is_near(point, reach + radius),
+            _ => self.is_near(point, reach),
         }
     }
 
@@ -135,14 +182,15 @@ impl Solid {
     #[inline(always)]
     pub fn is_near<S: Simd>(&self, point: Point<S>, reach: f32) -> bool {
         match self {
-            Self::Capsule(axis, radius) => axis.distance_squared(point).any_below((reach + radius) * (reach + radius)),
+            Self::Capsule(axis, radius) => axis.is_near(point, reach + radius),
             Self::Block { centre, axes, half, is_round } => {
                 let offset = point.seen_from(*centre);
                 let [x, y, z] = [offset.along(axes[0]), offset.along(axes[1]), offset.along(axes[2])];
                 let local = if *is_round { [x.mul_add(x, y * y).sqrt(), x.splat(0.0), z] } else { [x, y, z] };
                 Point(local).beyond(*half).square().any_below(reach * reach)
             }
-            &Self::Triangle([a, b, c]) => {
+            Self::Triangle(_, axis, radius) if !axis.is_near(point, reach + radius) => false,
+            &Self::Triangle([a, b, c], ..) => {
                 let normal = (b - a).cross(c - a).normalize_or_zero();
                 let height = point.seen_from(a).along(normal);
                 let (mut to_edge, mut outside) = (height.splat(f32::MAX), height.splat(f32::MIN));

@@ -11,11 +11,12 @@ mod senses;
 mod timing;
 
 pub use cut::{Cut, Errors};
-pub use episode::{Command, Episode, STEP_LIMIT, TOP_SPEEDS};
+pub use episode::{Command, Episode};
+pub(crate) use episode::{STEP_LIMIT, TOP_SPEEDS};
 pub use evaluation::EvaluationSet;
 pub(crate) use goals::draw_goal;
 pub use oracle::Oracle;
-pub use placement::place_base;
+pub(crate) use placement::place_base;
 pub(crate) use placement::{BASE_IN_WORKSPACE, is_in_workspace};
 pub use scene::{Scene, Source};
 pub use senses::Senses;

@@ -152,13 +152,12 @@ impl Training {
             network,
             steps: 0,
         };
-        let mut curve: Vec<Epoch> = Vec::new();
-        checkpoint.resume(|saved| {
-            (run.network, curve) = (Network::import(saved)?, saved.parsed("curve")?);
-            run.steps = curve.last().map_or(0, |last| last.steps);
+        let mut curve: Vec<Epoch> = checkpoint.resume(|saved| {
+            run.network = Network::import(saved)?;
             saved.restore("behaviour", run.behaviour.parameters())?;
             run.ppo.import(saved)
         })?;
+        run.steps = curve.last().map_or(0, |last| last.steps);
         curve.iter().try_for_each(&mut report)?;
 
         let bar = progress(self.steps, "steps");
@@ -168,8 +167,7 @@ impl Training {
             let mut latest = self.model(&run.network);
             run.ppo.export(&mut latest);
             latest.store("behaviour", run.behaviour.parameters());
-            latest.add_metadata("curve", json!(curve));
-            checkpoint.save(latest)?;
+            checkpoint.save(latest, &curve)?;
             bar.suspend(|| report(&curve[curve.len() - 1]))?;
         }
         checkpoint.keep(self.model(&run.network))?;

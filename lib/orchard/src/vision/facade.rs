@@ -168,11 +168,12 @@ fn soft(contrast: f32) -> f32 {
 vectorised! {
     /// Adds to each lane's sums of pairs, of differences and of edges' products.
     fn compare(a: &Profile, b: &Profile, sums: &mut [Lanes; 3]) {
+        let [pairs, differences, products] = sums;
         for lane in 0..LANES {
             let (seen, difference) = (a.seen[lane] * b.seen[lane], (a.greys[lane] - b.greys[lane]).abs());
-            sums[0][lane] += seen;
-            sums[1][lane] += seen * if difference < WORST_DIFFERENCE { difference } else { WORST_DIFFERENCE };
-            sums[2][lane] += seen * a.edges[lane] * b.edges[lane];
+            pairs[lane] += seen;
+            differences[lane] += seen * if difference < WORST_DIFFERENCE { difference } else { WORST_DIFFERENCE };
+            products[lane] += seen * a.edges[lane] * b.edges[lane];
         }
     }
 }

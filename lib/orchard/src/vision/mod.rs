@@ -19,7 +19,8 @@ mod sweep;
 mod tracks;
 
 pub use estimator::Estimator;
-pub use facade::{Facade, Lanes, Shot, Station};
+pub use facade::Shot;
+pub(crate) use facade::{Facade, Lanes, Station};
 pub use flow::{Detail, Field, Flow, WINDOW_DEPTH_M, parallax};
 pub use frame::Frame;
 pub use scenery::Scenery;

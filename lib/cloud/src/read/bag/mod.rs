@@ -21,6 +21,12 @@ const INFO: &str = "sensor_msgs/msg/CameraInfo";
 /// So many images may come before their first CameraInfo.
 const WAITING_LIMIT: usize = 30;
 
+/// A cloud is cropped where it lies, since a copy would take longer than the crop.
+enum Message {
+    Cloud(Box<Result<(Cloud, Tally)>>),
+    Other(Vec<u8>),
+}
+
 pub(super) struct Bag {
     storage: Storage,
     /// The rest of a bag that was split.
@@ -79,34 +85,38 @@ impl Bag {
                 );
                 return Ok(None);
             }
-            let Some((topic, bytes)) = self.next_message(flags)? else {
+            let Some((topic, message)) = self.next_message(flags, choose)? else {
                 has_ended = true;
                 continue;
             };
             let kind = self.topics[&topic].as_str();
-            if kind == INFO {
+            if let (INFO, Message::Other(bytes)) = (kind, &message) {
                 self.infos.retain(|info| info.0 != topic);
-                self.infos.push((topic.clone(), decode(&bytes).context(topic)?));
+                self.infos.push((topic.clone(), decode(bytes).context(topic)?));
                 continue;
             }
             let rivals = self.topics.iter().filter(|(name, kind)| is_source(name, kind, flags)).count();
             ensure!(rivals == 1, "has several cloud or depth topics, so choose one with --topic; {}", self.listing());
             self.chosen = Some(topic.clone());
-            match kind {
-                CLOUD => {
-                    return decode(&bytes).and_then(|cloud: PointCloud2| cloud.crop(choose)).context(topic).map(Some);
-                }
-                IMAGE => self.waiting.push_back(bytes),
+            match message {
+                Message::Cloud(read) => return (*read).context(topic).map(Some),
+                Message::Other(bytes) if kind == IMAGE => self.waiting.push_back(bytes),
                 _ => bail!("{topic} is {kind}, not PointCloud2 or a depth Image; {}", self.listing()),
             }
         }
     }
 
-    fn next_message(&mut self, flags: &ReadFlags) -> Result<Option<(String, Vec<u8>)>> {
+    fn next_message(&mut self, flags: &ReadFlags, choose: Choose) -> Result<Option<(String, Message)>> {
+        let mut take = |kind: &str, bytes: &[u8]| match kind {
+            CLOUD => Message::Cloud(decode(bytes).and_then(|cloud: PointCloud2| cloud.crop(choose)).into()),
+            _ => Message::Other(bytes.to_vec()),
+        };
         loop {
-            if let Some(message) =
-                self.storage.next(&mut self.topics, |name, kind| kind == INFO || is_source(name, kind, flags))?
-            {
+            if let Some(message) = self.storage.next(
+                &mut self.topics,
+                |name, kind| kind == INFO || is_source(name, kind, flags),
+                &mut take,
+            )? {
                 return Ok(Some(message));
             }
             let Some(path) = self.files.pop_front() else { return Ok(None) };

@@ -1,5 +1,6 @@
 //! A bag's two containers, MCAP and SQLite, either of which may be packed with zstd, whole or message by message.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
@@ -7,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use billhook_pipe::Input;
 use mcap::records::{Record, op};
 use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OpenFlags};
 use tempfile::NamedTempFile;
 
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -69,12 +70,13 @@ impl Storage {
         })
     }
 
-    /// The topic and bytes of the next message for whose topic and type `wants` holds.
-    pub fn next(
+    /// The topic of the next message for whose topic and type `wants` holds, and what `take` makes of its type and bytes.
+    pub fn next<T>(
         &mut self,
         topics: &mut Topics,
         wants: impl Fn(&str, &str) -> bool,
-    ) -> Result<Option<(String, Vec<u8>)>> {
+        mut take: impl FnMut(&str, &[u8]) -> T,
+    ) -> Result<Option<(String, T)>> {
         match self {
             Self::Sqlite { database, names, last, .. } => {
                 let ids = names.iter().filter(|(_, name)| wants(name, &topics[*name])).map(|(id, _)| id.to_string());
@@ -82,14 +84,15 @@ impl Storage {
                 let query = format!(
                     "SELECT id, topic_id, data FROM messages WHERE id > ?1 AND topic_id IN ({ids}) ORDER BY id LIMIT 1"
                 );
-                let row = database.query_row(&query, [*last], |row| <(i64, i64, Vec<u8>)>::try_from(row)).optional();
-                let Some((id, topic, bytes)) = row.map_err(damaged)? else { return Ok(None) };
+                let mut query = database.prepare(&query).map_err(damaged)?;
+                let mut rows = query.query([*last]).map_err(damaged)?;
+                let Some(row) = rows.next().map_err(damaged)? else { return Ok(None) };
+                let (id, topic) = <(i64, i64)>::try_from(row).map_err(damaged)?;
                 ensure!(id > *last, damaged("its messages are out of order"));
                 *last = id;
-                Ok(Some((
-                    names.get(&topic).ok_or_else(|| damaged("a message has no topic"))?.clone(),
-                    inflated(&bytes)?,
-                )))
+                let name = names.get(&topic).ok_or_else(|| damaged("a message has no topic"))?;
+                let bytes = row.get_ref(2).map_err(damaged)?.as_blob().map_err(damaged)?;
+                Ok(Some((name.clone(), take(&topics[name], &inflated(bytes)?))))
             }
             Self::Mcap { input, reader, schemas, channels } => loop {
                 let (opcode, data) = match reader.next_event().transpose().map_err(damaged)? {
@@ -117,7 +120,7 @@ impl Storage {
                         let name =
                             channels.get(&header.channel_id).ok_or_else(|| damaged("a message has no channel"))?;
                         if wants(name, &topics[name]) {
-                            return Ok(Some((name.clone(), inflated(&data)?)));
+                            return Ok(Some((name.clone(), take(&topics[name], &inflated(&data)?))));
                         }
                     }
                     _ => {}
@@ -127,11 +130,14 @@ impl Storage {
     }
 }
 
-fn inflated(message: &[u8]) -> Result<Vec<u8>> {
+fn inflated(message: &[u8]) -> Result<Cow<'_, [u8]>> {
     if !message.starts_with(ZSTD) {
-        return Ok(message.to_vec());
+        return Ok(message.into());
     }
-    unpacked(Input::from_bytes("a message", message)?)?.bytes(MESSAGE_LIMIT_BYTES).context("cannot unpack")
+    unpacked(Input::from_bytes("a message", message)?)?
+        .bytes(MESSAGE_LIMIT_BYTES)
+        .map(Cow::from)
+        .context("cannot unpack")
 }
 
 fn damaged(cause: impl std::fmt::Display) -> anyhow::Error {

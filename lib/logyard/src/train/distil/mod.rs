@@ -70,9 +70,9 @@ impl Distillation {
         let digest = format!("{:016x}", targets.map(f64::to_bits).fold(0, seed::hash));
         recipe["distil"] = json!({"settings": self, "histories": histories.len(), "targets": digest});
         let (checkpoint, teacher) = (Checkpoint::beside(model, &recipe)?, Teacher::learn(histories, start.seed)?);
-        let (mut optimiser, mut curve) = (AdamW::new(&network.parameters(), WEIGHT_DECAY, 1.0), Vec::<Stage>::new());
-        checkpoint.resume(|saved| {
-            (network, curve) = (SliceNetwork::import(saved)?.context("is of another network")?, saved.parsed("curve")?);
+        let mut optimiser = AdamW::new(&network.parameters(), WEIGHT_DECAY, 1.0);
+        let mut curve: Vec<Stage> = checkpoint.resume(|saved| {
+            network = SliceNetwork::import(saved)?.context("is of another network")?;
             optimiser.import(saved, "moments")
         })?;
         curve.iter().try_for_each(&mut report)?;
@@ -112,8 +112,7 @@ impl Distillation {
             checkpoint.keep(start.stamped(network.export(), stage.epoch))?;
             let mut latest = start.stamped(network.export(), stage.epoch);
             optimiser.export(&mut latest, "moments");
-            latest.add_metadata("curve", json!(curve));
-            checkpoint.save(latest)?;
+            checkpoint.save(latest, &curve)?;
             bar.suspend(|| report(&stage))?;
         }
         checkpoint.finish()

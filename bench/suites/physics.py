@@ -1,0 +1,126 @@
+"""A recorded grasp cycle on one thread, in our simulator and in PhysX, and then whole episodes."""
+
+import itertools
+import json
+import statistics
+import time
+
+import numpy as np
+import sapien
+from frames import SITE
+from scipy.spatial.transform import Rotation
+from timing import alone, library, once, output, process, row
+
+PHYSX = sapien.physx
+STEEL, RACK = [0, 114, 178], [130, 130, 130]
+STEPS_PER_FRAME, SETTLING_STEPS, GRAPPLE_RODS = 10, 180, 22
+
+
+def pose(position, quat_xyzw):
+    return sapien.Pose(position, np.roll(quat_xyzw, 1))
+
+
+def add(scene, body, shape, place):
+    body.attach(shape)
+    entity = sapien.Entity().add_component(body)
+    entity.pose = place
+    scene.add_entity(entity)
+    return body
+
+
+def rod(part, material, is_prism=False):
+    """Along x, from the origin."""
+    length, radius = part["size"][0], max(part["size"][1:]) / 2
+    if is_prism:
+        ring = radius * np.exp(2j * np.pi * np.arange(12) / 12)
+        corners = [[x, corner.real, corner.imag] for x in (0, length) for corner in ring]
+        return PHYSX.PhysxCollisionShapeConvexMesh(np.float32(corners), [1, 1, 1], material)
+    shape = PHYSX.PhysxCollisionShapeCapsule(radius, length / 2, material)
+    shape.local_pose = sapien.Pose([length / 2, 0, 0])
+    return shape
+
+
+def physx_ms(cycle, is_prism):
+    """Only its steps are timed: from the grapple's first touch, and then until the pile sleeps, as ours does."""
+    PHYSX.set_body_config(solver_position_iterations=4, solver_velocity_iterations=1)
+    system, material = PHYSX.PhysxCpuSystem(), PHYSX.PhysxMaterial(0.48, 0.48, 0)
+    scene, parts, first = sapien.Scene([system]), cycle["parts"], cycle["frames"][0]
+    system.timestep = 1 / 60
+    floor = pose([0, 0, SITE["rack"]["bed_z"]], Rotation.from_euler("y", -90, degrees=True).as_quat())
+    add(scene, PHYSX.PhysxRigidStaticComponent(), PHYSX.PhysxCollisionShapePlane(material), floor)
+    for part in (part for part in parts if part["colour"] == RACK):
+        pole = PHYSX.PhysxCollisionShapeBox(np.divide(part["size"], 2), material)
+        add(scene, PHYSX.PhysxRigidStaticComponent(), pole, sapien.Pose(part["centre"]))
+    steel = [index for index, part in enumerate(parts) if part["colour"] == STEEL]
+    wood, tines = range(steel[0] + 1, steel[1]), steel[-GRAPPLE_RODS:]
+    logs = [
+        add(scene, PHYSX.PhysxRigidDynamicComponent(), rod(parts[i], material, is_prism), pose(*first[i])) for i in wood
+    ]
+    top = max(first[index][0][2] for index in wood)
+    paths = [[np.r_[*frame[index]] for index in tines] for frame in cycle["frames"]]
+    paths = np.array(list(itertools.dropwhile(lambda rods: min(rod[2] for rod in rods) > top + 0.3, paths)))
+    grapple = [
+        add(scene, PHYSX.PhysxRigidDynamicComponent(), rod(parts[index], material), pose(at[:3], at[3:]))
+        for index, at in zip(tines, paths[0], strict=True)
+    ]
+    for body in grapple:
+        body.kinematic = True
+
+    def step():
+        start = time.perf_counter()
+        system.step()
+        return 1e3 * (time.perf_counter() - start)
+
+    total_ms = 0
+    for (before, after), part in itertools.product(itertools.pairwise(paths), range(1, STEPS_PER_FRAME + 1)):
+        after[:, 3:] *= np.sign((before[:, 3:] * after[:, 3:]).sum(axis=1, keepdims=True))
+        for body, at in zip(grapple, before + (after - before) * part / STEPS_PER_FRAME, strict=True):
+            body.kinematic_target = pose(at[:3], at[3:] / np.linalg.norm(at[3:]))
+        total_ms += step()
+    lifted = [body for body in logs if body.entity_pose.p[2] > top + 0.3]
+    for body in grapple + lifted:
+        scene.remove_entity(body.entity)
+    for _ in range(SETTLING_STEPS):
+        if all(body.is_sleeping for body in logs if body not in lifted):
+            break
+        total_ms += step()
+    return total_ms
+
+
+def rows(scratch):
+    cycles = [library("cycle", episode) for episode in range(5)]
+    ours = statistics.mean(cycle["cycle_ms"] for cycle in cycles)
+    for shape, is_prism in [("capsules", False), ("prisms", True)]:
+        yield row(
+            "a grasp cycle on 200 logs", ours, f"PhysX, {shape}", statistics.mean(physx_ms(c, is_prism) for c in cycles)
+        )
+    for policy in ("default", "bc"):
+        lines, ms, peak_mb = once(
+            "rollout", "logs", "--policy", policy, "--episodes", 12, "--seed", 2000, "--threads", 2
+        )
+        yield row(
+            f"`rollout logs --policy {policy}`", f"{1e3 * len(lines.splitlines()) / ms:.1f} cycles/s", peak_mb=peak_mb
+        )
+
+    # Logs lie only where the crane reaches, so ten times as many need a deeper rack, and a longer stick.
+    for logs, deeper_m in [(20, 0), (200, 0), (2000, 4.5)]:
+        longer = json.loads(json.dumps(SITE))
+        rack = longer["rack"]
+        rack["box"][2] -= deeper_m
+        rack["bed_z"] -= deeper_m
+        rack["lowest_command"] -= deeper_m
+        longer["crane"]["telescope"]["max"] += deeper_m
+        site, scene = scratch / "site.json", scratch / f"{logs}.json"
+        site.write_text(json.dumps(longer))
+        rig = f"--site {site} --rig sim:{scene}"
+        yield alone(
+            f"lay {logs} logs, and gaze", process("crane-exec", "gaze", *rig.split(), "--logs", logs, repeats=0)
+        )
+        output(
+            "sh",
+            "-c",
+            f"crane-exec gaze {rig} | cloud-crop --site {site} | grasp-score --site {site} >{scratch}/target",
+        )
+        yield alone(
+            f"grasp among {logs} logs", process("sh", "-c", f"crane-exec grasp {rig} <{scratch}/target", repeats=0)
+        )

@@ -1,0 +1,107 @@
+//! An element's lines of text, as packed little-endian rows.
+
+use std::io::{self, BufRead};
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::body::list_length;
+use super::header::{Element, Property, start_of};
+use crate::Scalar;
+use crate::text::{BLOCK_BYTES, read_lines};
+
+const LINE_LIMIT_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+struct Rows {
+    count: u64,
+    packed: Vec<u8>,
+    polygons: Vec<f64>,
+}
+
+/// Hands the rows to `take`, batch by batch, and adds the lines that it has read to `line`.
+pub(super) fn read_rows(
+    source: &mut impl BufRead,
+    element: &Element,
+    line: &mut u64,
+    mut polygons: Option<&mut Vec<f64>>,
+    mut take: impl FnMut(&[u8]),
+) -> Result<()> {
+    let (mut done, mut block, stride) = (0, Vec::new(), element.stride());
+    while done < element.count && read_block(source, element.count - done, &mut block)? {
+        for part in read_lines(&block, |line, rows| add_row(&block[line], element, stride, rows)) {
+            let Rows { count, packed, polygons: corners } = part.made;
+            (done, *line) = (done + count, *line + part.lines);
+            if let Some(fault) = part.fault {
+                let row = format!("{} {} of {}", element.name, done + 1, element.count);
+                return Err(fault.context(format!("line {line}")).context(row));
+            }
+            polygons.iter_mut().for_each(|polygons| polygons.extend(&corners));
+            take(&packed);
+        }
+    }
+    element.ensure_whole(done, element.count)
+}
+
+/// Whole lines, and no more than `most`: a pipe's writer may be waiting for our answer. False at the stream's end.
+fn read_block(source: &mut impl BufRead, mut most: u64, block: &mut Vec<u8>) -> io::Result<bool> {
+    block.clear();
+    while most > 0 && block.len() < BLOCK_BYTES + LINE_LIMIT_BYTES {
+        let ahead = source.fill_buf()?;
+        if ahead.is_empty() {
+            break;
+        }
+        most = if block.len() < BLOCK_BYTES { most } else { 1 };
+        let feeds = memchr::memchr_iter(b'\n', ahead);
+        let lines = most.min(feeds.clone().count() as u64);
+        let length = if lines < most { None } else { feeds.clone().nth(lines as usize - 1) }
+            .map_or(ahead.len(), |last| last + 1);
+        block.extend_from_slice(&ahead[..length]);
+        source.consume(length);
+        most -= lines;
+    }
+    Ok(!block.is_empty())
+}
+
+fn add_row(mut text: &[u8], element: &Element, stride: usize, rows: &mut Rows) -> Result<()> {
+    ensure!(text.len() < LINE_LIMIT_BYTES, "is over {LINE_LIMIT_BYTES} bytes long; is the body binary?");
+    if text.trim_ascii_start().is_empty() {
+        return Ok(());
+    }
+    let (mut offset, mut scratch) = (rows.packed.len(), [0; 8]);
+    rows.packed.resize(offset + stride, 0);
+    for property in &element.properties {
+        if let Some(scalar) = property.length {
+            text = number(text, property, scalar, &mut scratch)?;
+            let (items, is_polygon) = (list_length(property, scalar, &scratch)?, property.is_polygon());
+            rows.polygons.extend(is_polygon.then_some(items as f64));
+            for _ in 0..items {
+                text = number(text, property, Scalar::F64, &mut scratch)?;
+                rows.polygons.extend(is_polygon.then(|| Scalar::F64.read(&scratch)));
+            }
+        } else {
+            text = number(text, property, property.scalar, &mut rows.packed[offset..])?;
+            offset += property.scalar.size();
+        }
+    }
+    ensure!(text.trim_ascii_start().is_empty(), "has more values than the header declares");
+    rows.count += 1;
+    Ok(())
+}
+
+/// Stores the next word in `bytes`, and gives the text after it.
+#[inline(always)]
+fn number<'a>(text: &'a [u8], property: &Property, scalar: Scalar, bytes: &mut [u8]) -> Result<&'a [u8]> {
+    let text = text.trim_ascii_start();
+    scalar.parse(text, bytes).ok_or_else(|| no_number(text, &property.name, scalar))
+}
+
+#[cold]
+fn no_number(text: &[u8], name: &str, scalar: Scalar) -> anyhow::Error {
+    match text.split(u8::is_ascii_whitespace).next() {
+        None | Some([]) => anyhow!("ends before {name}, which the header promises"),
+        Some(word) => {
+            let word = start_of(&String::from_utf8_lossy(word));
+            anyhow!("{name} is {word:?}, not a number of the type in the header ({scalar:?})")
+        }
+    }
+}

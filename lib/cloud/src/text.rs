@@ -1,0 +1,113 @@
+//! Rows of text, read and written on all cores.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Text is best handed over in blocks of about this size.
+pub(crate) const BLOCK_BYTES: usize = 1 << 20;
+const PART_BYTES: usize = 1 << 16;
+const PART_ROWS: usize = 2048;
+const BLOCK_PARTS: usize = 16;
+
+/// What some lines in a row came to.
+pub(crate) struct Part<T> {
+    pub made: T,
+    /// How many were read. If there is a fault, it is in the last.
+    pub lines: u64,
+    pub fault: Option<anyhow::Error>,
+}
+
+/// Gives `read` the place in `block` of each line, without its line feed. The parts are in order.
+pub(crate) fn read_lines<T: Default + Send>(
+    block: &[u8],
+    read: impl Fn(Range<usize>, &mut T) -> anyhow::Result<()> + Sync,
+) -> Vec<Part<T>> {
+    let line_end = |from: usize| memchr::memchr(b'\n', &block[from..]).map_or(block.len(), |at| from + at);
+    // A part has the lines that start in its bytes.
+    let part = |first: usize| {
+        let mut start = first.checked_sub(1).map_or(0, |before| line_end(before) + 1);
+        let mut part = Part { made: T::default(), lines: 0, fault: None };
+        while start < block.len().min(first + PART_BYTES) && part.fault.is_none() {
+            let end = line_end(start);
+            (part.fault, part.lines, start) = (read(start..end, &mut part.made).err(), part.lines + 1, end + 1);
+        }
+        part
+    };
+    (0..block.len()).into_par_iter().step_by(PART_BYTES).map(part).collect()
+}
+
+/// The number that `text` starts with, and its length. Colours, which are most of a row, take a short cut.
+#[inline(always)]
+pub(crate) fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
+    let short = text.first_chunk().and_then(|&bytes| {
+        let digits = u32::from_le_bytes(bytes) ^ 0x3030_3030;
+        let length = ((digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080).trailing_zeros() as usize / 8;
+        let [_, hundreds, tens, ones] = digits.unbounded_shl(32 - 8 * length as u32).to_le_bytes().map(u32::from);
+        let ends = length > 0 && !matches!(bytes.get(length)?, b'.' | b'e' | b'E');
+        ends.then(|| (f64::from(100 * hundreds + 10 * tens + ones), length))
+    });
+    if short.is_some() { short } else { fast_float2::parse_partial(text).ok() }
+}
+
+/// Writes what `print` adds for each of `count` rows, in order.
+pub(crate) fn write_rows(
+    count: usize,
+    print: impl Fn(usize, &mut Vec<u8>) + Sync,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut parts = vec![Vec::new(); count.div_ceil(PART_ROWS).clamp(1, BLOCK_PARTS)];
+    for first in (0..count).step_by(parts.len() * PART_ROWS) {
+        let fill = |(number, part): (usize, &mut Vec<u8>)| {
+            part.clear();
+            (first + number * PART_ROWS..count).take(PART_ROWS).for_each(|row| print(row, part));
+        };
+        // A policy's cloud is not worth starting threads for.
+        match &mut parts[..] {
+            [only] => fill((0, only)),
+            parts => parts.par_iter_mut().enumerate().for_each(fill),
+        }
+        parts.iter().try_for_each(|part| out.write_all(part))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_read_once_and_in_order_wherever_the_parts_fall() {
+        for length in [0, 1, 7, 15, PART_BYTES - 1, PART_BYTES, 2 * PART_BYTES + 3] {
+            let lines = vec!["x".repeat(length); 3 * PART_BYTES / (length + 1) + 2];
+            for ending in ["\n", "\nlast"] {
+                let block = lines.join("\n") + ending;
+                let parts = read_lines(block.as_bytes(), |line, read: &mut Vec<_>| {
+                    read.push(&block[line]);
+                    Ok(())
+                });
+                assert!(parts.iter().flat_map(|part| part.made.iter().copied()).eq(block.lines()), "{length}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_short_cut_agrees_with_the_library_on_every_start() {
+        let bytes = b"0189.eE-+ ,/:\x8a\xff";
+        for code in 0..bytes.len().pow(4) {
+            let start = [0, 1, 2, 3].map(|place| bytes[code / bytes.len().pow(place) % bytes.len()]);
+            let text = [&start[..], b"5"].concat();
+            assert_eq!(leading_number(&text), fast_float2::parse_partial(&text).ok(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn rows_are_written_in_order_across_blocks() {
+        for count in [0, 1, PART_ROWS + 1, 2 * BLOCK_PARTS * PART_ROWS + 5] {
+            let mut written = Vec::new();
+            write_rows(count, |row, part| part.extend(row.to_le_bytes()), &mut written).unwrap();
+            assert!(written.into_iter().eq((0..count).flat_map(usize::to_le_bytes)), "{count}");
+        }
+    }
+}
