@@ -93,7 +93,8 @@ $(LOGS)/table2.md: $(foreach variant,$(variants),$(foreach seed,$(call sized,1 2
 policy-bc := $(bc)
 policy-bc-farthest := $(bc) --sample farthest
 policy-default := $(default)
-$(foreach name,bc-rl rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
+policy-bc-rl := $(call model,bc-rl,$(LOGS)/bc-rl.onnx)
+$(foreach name,rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
 
 $(LOGS)/piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	mkdir -p $(@D)
@@ -141,7 +142,7 @@ $(LOGS)/bias/%/tuned.jsonl: $(LOGS)/bias/%/site.json $(LOGS)/bias/%/tuned.onnx
 $(LOGS)/depth-bias.md: $(foreach run,0.6/default 0.4/default 0.4/tuned 0.8/default 0.8/tuned,$(LOGS)/bias/$(run).jsonl)
 	trial-report $^ $(tabled)
 
-$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-farthest default,$(LOGS)/piles/$(name).jsonl)
+$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-farthest bc-rl default,$(LOGS)/piles/$(name).jsonl)
 	trial-report $^ $(tabled)
 
 $(LOGS)/table1.md: $(foreach name,expert heuristic rl regression bc bc-rl,$(LOGS)/piles/$(name).jsonl)

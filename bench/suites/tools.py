@@ -1,5 +1,6 @@
 """The tools and rigs that have no outside peer, as whole processes."""
 
+import json
 import subprocess
 import time
 from contextlib import contextmanager
@@ -49,7 +50,9 @@ def pruning_rows(scratch):
     for trees in (1, 10, 100):
         row = f"gen-tree {SEED} --row {trees}"
         yield alone(f"grow a row of {trees}", shell(f"{row} -o {scratch}/row.ply", 0))
-        output("sh", "-c", f"{row} --cutpoints 20 >{scratch}/cutpoints")
+        # The robot stands on the +y side of the V.
+        near = [line for line in output(*row.split(), "--cutpoints", 80).splitlines() if json.loads(line)["y"] > 0.3]
+        (scratch / "cutpoints").write_bytes(b"\n".join(near[:20]))
         yield alone("plan 20 reaches in its mesh", shell(f"ur5-reach --scene {scratch}/row.ply {scratch}/cutpoints", 0))
     output("sh", "-c", f"gen-tree {SEED} --cutpoints 5 >{scratch}/cutpoints")
     for policy in ("default", "hybrid-ppo", "rrt-cloud"):

@@ -45,7 +45,7 @@ def test_onnx_runtime_gives_our_scores_from_the_documented_inputs(tmp_path: Path
     np.testing.assert_allclose(ours[in_box], theirs[0, in_box, 0], atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("policy", ["default", "bc"])
+@pytest.mark.parametrize("policy", ["default", "bc", "bc-rl"])
 def test_the_ort_backend_gives_the_native_target_and_scores(
     policy: str, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
 ) -> None:

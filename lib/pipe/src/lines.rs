@@ -59,13 +59,13 @@ impl Lines {
         Ok(self.held.pop_front())
     }
 
-    /// At least so many bytes of whole lines, if there are that many. The caller counts them, and `number` doesn't.
+    /// At least so many bytes of whole lines, if there are that many. Each but a file's last ends in a line feed.
     pub fn next_block(&mut self, least_bytes: usize) -> Result<Option<String>> {
-        if !self.held.is_empty() {
-            return Ok(Some(self.held.drain(..).collect()));
-        }
-        let text = self.read(least_bytes)?;
-        Ok(text.map(|text| if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }))
+        let text = if self.held.is_empty() { self.read(least_bytes)? } else { Some(self.held.drain(..).collect()) };
+        let text =
+            text.map(|text| if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text });
+        self.number += text.as_ref().map_or(0, |text| feeds(text.as_bytes()));
+        Ok(text)
     }
 
     /// So many bytes, and on to the end of a line.
@@ -73,16 +73,16 @@ impl Lines {
         let (mut bytes, reader) = (Vec::with_capacity(least_bytes * 9 / 8), &mut self.reader);
         let read = reader.take(least_bytes as u64).read_to_end(&mut bytes);
         let last = read.and_then(|_| reader.take(LINE_LIMIT_BYTES as u64).read_until(b'\n', &mut bytes));
-        let place =
-            || if least_bytes == 0 { format!("{}:{}", self.source, self.number + 1) } else { self.source.to_string() };
-        ensure!(
-            last.with_context(|| self.source.clone())? < LINE_LIMIT_BYTES,
-            "{}: a line is over {LINE_LIMIT_BYTES} bytes long",
-            place()
-        );
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| anyhow!("{}: is not UTF-8 text; save it as UTF-8", place()))?;
-        Ok(Some(text).filter(|text| !text.is_empty()))
+        let place = |before: &[u8]| format!("{}:{}", self.source, self.number + feeds(before) + 1);
+        let is_short = last.with_context(|| self.source.clone())? < LINE_LIMIT_BYTES;
+        ensure!(is_short, "{}: the line is over {LINE_LIMIT_BYTES} bytes long", place(&bytes[..bytes.len() - 1]));
+        let no_text = |before: &[u8]| anyhow!("{}: is not UTF-8 text; save it as UTF-8", place(before));
+        let text =
+            String::from_utf8(bytes).map_err(|error| no_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+        match text.find('\0') {
+            Some(at) => Err(no_text(&text.as_bytes()[..at])),
+            None => Ok(Some(text).filter(|text| !text.is_empty())),
+        }
     }
 
     pub fn next_filled(&mut self) -> Result<Option<String>> {
@@ -93,4 +93,8 @@ impl Lines {
             }
         }
     }
+}
+
+fn feeds(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

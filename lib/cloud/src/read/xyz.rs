@@ -92,6 +92,13 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
             count += 1;
             Ok(())
         })?;
+        // Empty cells at a row's end still have their separators.
+        if (1..names.len()).contains(&count)
+            && style.separator.is_some_and(|own| line.split(own).count() >= names.len())
+        {
+            is_kept[count..].iter().filter(|&&is_kept| is_kept).for_each(|_| rows.extend(f64::NAN.to_le_bytes()));
+            count = names.len();
+        }
         ensure!(
             count == 0 || count == names.len(),
             "has {count} values, where the first point has {}; is the file cut short?",
@@ -142,4 +149,32 @@ fn preamble(lines: &mut Lines) -> Result<(String, Option<Vec<String>>, Option<u6
         }
     }
     bail!("{UNKNOWN}, or it has no points")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Crop;
+
+    fn cloud(text: impl Into<Vec<u8>>) -> Result<Cloud, String> {
+        let read = read(Input::from_bytes("text", text).unwrap(), &mut |_| Ok(Crop::default()));
+        read.map(|(cloud, _)| cloud).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn an_empty_last_cell_was_not_measured_and_a_missing_one_is_a_fault() {
+        let read = cloud("x,y,z,heat\n1,2,3,\n4,5,6,7\n8,9,,\n").unwrap();
+        assert_eq!(format!("{:?}", Vec::from_iter(read.column("heat").unwrap())), "[NaN, 7.0]");
+        assert!(cloud("x,y,z,heat\n1,2,3,4\n4,5,6\n").unwrap_err().starts_with("line 3: has 3 values"));
+    }
+
+    #[test]
+    fn a_fault_far_into_a_file_names_its_line() {
+        for end in ["\n", "\r\n"] {
+            let good = format!("1.5,2.5,3.5{end}").repeat(200_000).into_bytes();
+            assert_eq!(cloud(good.clone()).unwrap().len(), 200_000);
+            assert!(cloud([&good[..], b"1,x,3\n"].concat()).unwrap_err().starts_with("line 200001: y is"));
+            assert!(cloud([&good[..], b"1,2,\xff\n"].concat()).unwrap_err().starts_with("text:200001: is not UTF-8"));
+        }
+    }
 }

@@ -42,8 +42,11 @@ pub(crate) use slices::{Answer, SliceNetwork, Slicing};
 pub use tuned::Tuned;
 pub use yard::Yard;
 
-const SHIPPED: [(&str, &[u8]); 2] =
-    [("default", include_bytes!("../../models/default.onnx")), ("bc", include_bytes!("../../models/bc.onnx"))];
+const SHIPPED: [(&str, &[u8]); 3] = [
+    ("default", include_bytes!("../../models/default.onnx")),
+    ("bc", include_bytes!("../../models/bc.onnx")),
+    ("bc-rl", include_bytes!("../../models/bc-rl.onnx")),
+];
 
 /// The built-in model of this name, or else the file.
 pub(crate) fn model_bytes(name: &Path) -> Result<Cow<'static, [u8]>> {
@@ -55,7 +58,7 @@ pub(crate) fn model_bytes(name: &Path) -> Result<Cow<'static, [u8]>> {
 
 #[derive(clap::Args, Clone, Debug, serde::Serialize)]
 pub struct PolicyFlags {
-    /// default, bc, heuristic, an ONNX model file, or exec:COMMAND
+    /// default, bc, bc-rl, heuristic, an ONNX model file, or exec:COMMAND
     #[arg(long, value_name = "POLICY", default_value = "default")]
     pub policy: String,
     #[command(flatten)]
@@ -124,7 +127,7 @@ impl Policy {
             }
             _ => {
                 return Err(usage(format_args!(
-                    "no policy is called {name:?}; give default, bc, heuristic, a model file or exec:COMMAND"
+                    "no policy is called {name:?}; give default, bc, bc-rl, heuristic, a model file or exec:COMMAND"
                 )));
             }
         };
