@@ -48,9 +48,11 @@ def write_ply(path, points):
 
 def read_ply(file):
     """Of this one layout, straight into an array."""
-    while file.readline() != b"end_header\n":
-        pass
-    return np.frombuffer(file.read(), VERTEX)
+    while (line := file.readline()) != b"end_header\n":
+        if line.startswith(b"element vertex"):
+            points = np.empty(int(line.split()[2]), VERTEX)
+    file.readinto(points)
+    return points
 
 
 def cropped(xyz, count=2048):

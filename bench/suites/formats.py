@@ -12,7 +12,7 @@ import pyarrow
 import pyarrow.csv
 from frames import cropped
 from rosbags.highlevel import AnyReader
-from timing import best, process, row, shell
+from timing import best, row, shell
 
 sys.path.append(str(Path(__file__).parents[2] / "tests/outside"))
 import bags
@@ -71,7 +71,7 @@ def whole(points):
 
 def compared(job, script, path, peers, repeats=3):
     ms, peak_mb = shell(f"{script} >/dev/null", repeats)
-    limit = ("`cat`", process("sh", "-c", f"find {path} -type f -exec cat {{}} + >/dev/null", repeats=3)[0])
+    limit = ("`cat`", shell(f"cat {path / '*' if path.is_dir() else path} >/dev/null", 3)[0])
     return row(job, ms, *best(peers, min(repeats, 3)), peak_mb, limit)
 
 

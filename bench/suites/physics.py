@@ -1,7 +1,6 @@
 """A recorded grasp cycle on one thread, in our simulator and in PhysX, and then whole episodes."""
 
 import itertools
-import json
 import statistics
 import time
 
@@ -9,7 +8,7 @@ import numpy as np
 import sapien
 from frames import SITE
 from scipy.spatial.transform import Rotation
-from timing import alone, library, once, output, process, row
+from timing import alone, library, once, output, row, shell
 
 PHYSX = sapien.physx
 STEEL, RACK = [0, 114, 178], [130, 130, 130]
@@ -102,25 +101,8 @@ def rows(scratch):
             f"`rollout logs --policy {policy}`", f"{1e3 * len(lines.splitlines()) / ms:.1f} cycles/s", peak_mb=peak_mb
         )
 
-    # Logs lie only where the crane reaches, so ten times as many need a deeper rack, and a longer stick.
-    for logs, deeper_m in [(20, 0), (200, 0), (2000, 4.5)]:
-        longer = json.loads(json.dumps(SITE))
-        rack = longer["rack"]
-        rack["box"][2] -= deeper_m
-        rack["bed_z"] -= deeper_m
-        rack["lowest_command"] -= deeper_m
-        longer["crane"]["telescope"]["max"] += deeper_m
-        site, scene = scratch / "site.json", scratch / f"{logs}.json"
-        site.write_text(json.dumps(longer))
-        rig = f"--site {site} --rig sim:{scene}"
-        yield alone(
-            f"lay {logs} logs, and gaze", process("crane-exec", "gaze", *rig.split(), "--logs", logs, repeats=0)
-        )
-        output(
-            "sh",
-            "-c",
-            f"crane-exec gaze {rig} | cloud-crop --site {site} | grasp-score --site {site} >{scratch}/target",
-        )
-        yield alone(
-            f"grasp among {logs} logs", process("sh", "-c", f"crane-exec grasp {rig} <{scratch}/target", repeats=0)
-        )
+    for logs in (20, 200):
+        rig, target = f"--site testbed --rig sim:{scratch}/{logs}.json", scratch / "target"
+        yield alone(f"lay {logs} logs, and gaze", shell(f"crane-exec gaze {rig} --logs {logs} >/dev/null", 0))
+        output("sh", "-c", f"crane-exec gaze {rig} | cloud-crop --site testbed | grasp-score --site testbed >{target}")
+        yield alone(f"grasp among {logs} logs", shell(f"crane-exec grasp {rig} <{target}", 0))

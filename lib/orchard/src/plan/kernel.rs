@@ -104,7 +104,7 @@ fn touches_scene<S: Simd>(walker: &BallTree, frame: &Frame<S>, pad: f32, obstacl
 fn touches_solid<S: Simd>(balls: &[Ball], frame: &Frame<S>, pad: f32, solid: &Solid) -> bool {
     any_sphere!(balls, |ball| {
         let (centre, reach) = (frame.place(ball.centre), ball.radius + pad);
-        solid.may_be_near(centre, reach) && (ball.descendants > 0 || solid.is_near(centre, reach))
+        if ball.descendants > 0 { solid.may_be_near(centre, reach) } else { solid.is_near(centre, reach) }
     })
 }
 

@@ -8,7 +8,7 @@ use super::lanes::{Lanes, Point};
 
 const LEAF_SHAPES: usize = 3;
 /// So many shapes, within this of a node's centre.
-const DENSE: (std::ops::Range<usize>, f32) = (8..200, 0.12);
+const DENSE: (std::ops::Range<usize>, f32) = (20..200, 0.12);
 const ROUNDING_M: f32 = 1e-5;
 
 #[derive(Clone, Copy)]
