@@ -31,27 +31,15 @@ impl Scan {
         DAffine3::from_mat3_translation(axes, eye - axes * robot.camera.tool_from_camera.translation)
     }
 
-    /// Joints that can be reached straight from `from`, with the camera rolled, and at `place` from the cutpoint in the facing axes.
+    /// Joints that can be reached straight from `from`, with the camera at `place` from the cutpoint in the facing axes.
     ///
     /// Where that won't do, it tries from further back and from nearer to where the camera is.
-    pub fn viewpoint(
-        &self,
-        robot: &Robot,
-        checker: &Checker,
-        from: &Joints,
-        place: DVec3,
-        roll: f64,
-    ) -> Option<Joints> {
+    pub fn viewpoint(&self, robot: &Robot, checker: &Checker, from: &Joints, place: DVec3) -> Option<Joints> {
         let eye_now = robot.base_from_tool(from).transform_point3(robot.camera.tool_from_camera.translation);
         let attempt = |(share, further): (f64, f64)| {
             let eye = eye_now.lerp(self.cutpoint + self.facing * (place - DVec3::Z * further), share);
             // Not straight at the cutpoint, or the jaws would always hide the same wood.
-            straight_to(
-                robot,
-                checker,
-                from,
-                self.looking(robot, eye, 0.65 * share + 0.8 * (1.0 - share), roll * share),
-            )
+            straight_to(robot, checker, from, self.looking(robot, eye, 0.65 * share + 0.8 * (1.0 - share), 0.0))
         };
         [1.0, 0.75, 0.5, 0.25]
             .into_iter()

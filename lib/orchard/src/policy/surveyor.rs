@@ -68,8 +68,7 @@ impl<'a> Surveyor<'a> {
             let scan = Scan::new(senses.robot, &senses.path()[0], senses.cutpoint);
             return Ok(vec![
                 joints,
-                scan.viewpoint(senses.robot, &checker, &joints, DVec2::from(aside).extend(-BACK_M), 0.0)
-                    .unwrap_or(joints),
+                scan.viewpoint(senses.robot, &checker, &joints, DVec2::from(aside).extend(-BACK_M)).unwrap_or(joints),
             ]);
         }
         let mut twig =

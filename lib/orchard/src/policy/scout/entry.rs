@@ -78,6 +78,7 @@ impl Scout<'_> {
                 let goals = self.approach(senses, scan, |approach, rng| approach.goals(start, rng));
                 self.thought = Thought::Aimed(goals.unwrap_or_default());
             }
+            Thought::Aimed(goals) if goals.is_empty() => return false,
             Thought::Aimed(goals) => {
                 let riskiest = RISKIEST[usize::from(self.is_hurried(senses))];
                 let route = self.approach(senses, scan, |approach, rng| approach.plan(&goals, start, rng)).flatten();

@@ -72,10 +72,11 @@ impl Scout<'_> {
         let tool = robot.base_from_tool(from);
         let (tool_x, eye_now) = (tool.x_axis, tool.transform_point3(robot.camera.tool_from_camera.translation));
         let roll_now = tool_x.dot(scan.facing.y_axis).atan2(tool_x.dot(scan.facing.x_axis));
+        let seen = coverage.share();
         let worth = |to: &Joints| {
             let steps = Motion::along(robot, &[*from, *to]).joints;
             let frames = steps.iter().skip(1).step_by(2).map(|joints| robot.base_from_tool(joints));
-            (coverage.clone().with(frames).share() - coverage.share()) / (steps.len() as f64 + OVERHEAD_STEPS)
+            (coverage.clone().with(frames).share() - seen) / (steps.len() as f64 + OVERHEAD_STEPS)
                 - WORTH_PER_M * robot.base_from_tool(to).translation.distance(senses.cutpoint)
         };
         [SCAN_MARGIN_M, 0.0].into_iter().find_map(|margin| {
