@@ -39,8 +39,9 @@ def process(*command, repeats=7):
 
 
 def shell(script, repeats=7):
-    """The same for a pipeline, whose peak is that of its largest process."""
-    return process("sh", "-c", script, repeats=repeats)
+    """The same for a command line or a pipeline, whose peak is that of its largest process."""
+    needs_shell = any(mark in script for mark in "|<>*'")
+    return process(*(["sh", "-c", script] if needs_shell else script.split()), repeats=repeats)
 
 
 def best(peers, repeats=3):

@@ -78,16 +78,15 @@ $(LOGS)/rl.onnx: | build
 	mkdir -p $(@D)
 	$(ppo) --seed 1 --cycles $(call budgeted,25000,1) $(trained)
 
-# The stem is VARIANT/SEED.
+# The stem is VARIANT/SEED. With 25 racks, and not the paper's 40, 4,000 cycles are whole rounds of either recipe.
 $(LOGS)/ablation/%.onnx: $(call model-files,$(bc)) | build
 	mkdir -p $(@D)
-	$(ppo) $(variant-$(*D)) --seed $(*F) --cycles $(call budgeted,4000,1) $(call sized,--screens 1,) $(trained)
+	$(ppo) $(variant-$(*D)) --seed $(*F) --cycles $(call budgeted,4000,1) $(call sized,--racks 25 --screens 1,) $(trained)
 
-# Table II has each run's last round, which is the one with its screen.
-$(LOGS)/table2.md: $(foreach variant,$(variants),$(foreach seed,$(call sized,1 2 3,1),$(LOGS)/ablation/$(variant)/$(seed).onnx))
+$(LOGS)/table2.md: $(foreach seed,$(call sized,1 2 3,1),$(foreach variant,$(variants),$(LOGS)/ablation/$(variant)/$(seed).onnx))
 	for model in $^; do \
-	  tail -n 1 $${model%.onnx}-curve.jsonl | sed "s/^{/{\"policy\":\"$$(basename $$(dirname $$model))\",/"; \
-	done | trial-report $(tabled)
+	  sed "s/^{/{\"policy\":\"$$(basename $$(dirname $$model))\",/" $${model%.onnx}-curve.jsonl; \
+	done | trial-report --pooled $(tabled)
 
 # Evaluation. A policy without a line here is a built-in one.
 policy-bc := $(bc)

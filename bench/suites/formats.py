@@ -18,6 +18,7 @@ sys.path.append(str(Path(__file__).parents[2] / "tests/outside"))
 import bags
 
 CROP = "cloud-crop --site testbed --frame camera"
+STREAM = 30
 NAMES = ["x", "y", "z", "red", "green", "blue", "alpha"]
 
 
@@ -69,15 +70,15 @@ def whole(points):
     return points[np.isfinite(points["xyz"]).all(axis=1)]
 
 
-def compared(job, script, path, peers, repeats=3):
-    ms, peak_mb = shell(f"{script} >/dev/null", repeats)
-    limit = ("`cat`", shell(f"cat {path / '*' if path.is_dir() else path} >/dev/null", 3)[0])
-    return row(job, ms, *best(peers, min(repeats, 3)), peak_mb, limit)
+def compared(job, script, path, peers, repeats=5):
+    ms, peak_mb = shell(f"{script} -o /dev/null", repeats)
+    limit = ("`cat`", shell(f"cat {path / '*' if path.is_dir() else path} >/dev/null", repeats)[0])
+    return row(job, ms, *best(peers, repeats), peak_mb, limit)
 
 
 def binary_rows(scratch):
     for size, sides in frames.SIZES.items():
-        path, repeats = frames.write_ply(scratch / "frame.ply", frames.frame(*sides)), 1 if size == "23 M" else 7
+        path, repeats = frames.write_ply(scratch / "frame.ply", frames.frame(*sides)), 3 if size == "23 M" else 15
         for job, script, peer in [
             ("crop binary PLY", f"{CROP} {path}", lambda path=path: cropped(from_file(path)["xyz"])),
             ("the same from a pipe", f"cat {path} | {CROP}", lambda path=path: cropped(from_pipe(path)["xyz"])),
@@ -88,6 +89,10 @@ def binary_rows(scratch):
             ),
         ]:
             yield compared(f"{job}, {size} points", script, path, {"numpy": peer}, repeats)
+        if size == "77 k":
+            peers = {"numpy": lambda path=path: [cropped(from_file(path)["xyz"]) for _ in range(STREAM)]}
+            (stream := scratch / "stream.ply").write_bytes(path.read_bytes() * STREAM)
+            yield compared(f"crop a stream of {STREAM} such frames", f"{CROP} {stream}", stream, peers)
 
 
 def rows(scratch):

@@ -55,13 +55,26 @@ def inference_ms(net, cloud, path):
     return median_ms(lambda: model.run(None, {"points": cloud.numpy()}), 60)
 
 
+def products_ms():
+    """What the forward pass's multiply-adds would take as one large product. The backward pass has twice as many."""
+    side, count = 1024, POINTS * (3 * 64 + 64 * 128 + 128 * 256 + 259 * 128 + 128 * 64 + 64 * 4)
+    square = torch.ones(side, side)
+    return median_ms(lambda: square @ square, 15) * count / side**3
+
+
 def rows(scratch):
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    ours, clouds = library("network"), torch.randn(BATCH, POINTS, 3)
+    ours, clouds, least_ms = library("network"), torch.randn(BATCH, POINTS, 3), products_ms()
     for form in ("plain", "split"):
         net = PointNet(form == "split")
-        yield row("train on a cloud", ours["training_ms"], f"PyTorch, {form}", training_ms(net, clouds))
+        yield row(
+            "train on a cloud",
+            ours["training_ms"],
+            f"PyTorch, {form}",
+            training_ms(net, clouds),
+            limit=("products", 3 * least_ms),
+        )
         peer_ms = inference_ms(net, clouds[:1], scratch / "net.onnx")
-        yield row("score a cloud", ours["inference_ms"], f"ONNX Runtime, {form}", peer_ms)
+        yield row("score a cloud", ours["inference_ms"], f"ONNX Runtime, {form}", peer_ms, limit=("products", least_ms))
     yield row("a whole decision by `default`", ours["default_ms"], "ONNX Runtime, split", peer_ms)

@@ -1,6 +1,8 @@
 """A recorded grasp cycle on one thread, in our simulator and in PhysX, and then whole episodes."""
 
+import copy
 import itertools
+import json
 import statistics
 import time
 
@@ -86,6 +88,16 @@ def physx_ms(cycle, is_prism):
     return total_ms
 
 
+def long_rack(scratch):
+    """The site of a rack of 55 m, and a crane that reaches all of it."""
+    site = copy.deepcopy(SITE)
+    rack, crane = site["rack"], site["crane"]
+    rack["box"][4], rack["poles"][4]["y"], rack["poles"][5]["y"] = 53.3, 53.1, 53.1
+    crane["stick_origin"][0], crane["hanger_origin"][0], crane["telescope"]["max"] = 18, 17, 20
+    (path := scratch / "long.json").write_text(json.dumps(site))
+    return path
+
+
 def rows(scratch):
     cycles = [library("cycle", episode) for episode in range(5)]
     ours = statistics.mean(cycle["cycle_ms"] for cycle in cycles)
@@ -101,8 +113,8 @@ def rows(scratch):
             f"`rollout logs --policy {policy}`", f"{1e3 * len(lines.splitlines()) / ms:.1f} cycles/s", peak_mb=peak_mb
         )
 
-    for logs in (20, 200):
-        rig, target = f"--site testbed --rig sim:{scratch}/{logs}.json", scratch / "target"
+    for logs, site in [(20, "testbed"), (200, "testbed"), (2000, long_rack(scratch))]:
+        rig, target = f"--site {site} --rig sim:{scratch}/{logs}.json", scratch / "target"
         yield alone(f"lay {logs} logs, and gaze", shell(f"crane-exec gaze {rig} --logs {logs} >/dev/null", 0))
-        output("sh", "-c", f"crane-exec gaze {rig} | cloud-crop --site testbed | grasp-score --site testbed >{target}")
+        output("sh", "-c", f"crane-exec gaze {rig} | cloud-crop --site {site} | grasp-score --site {site} >{target}")
         yield alone(f"grasp among {logs} logs", shell(f"crane-exec grasp {rig} <{target}", 0))

@@ -9,6 +9,7 @@ pub const PLANNER: &str = "--policy rrt-connect --architecture v-trellis";
 fn the_planner_and_the_policies_reach_through_the_controller_and_come_home() {
     let (arm, count) =
         (Emulator::arm("--speed 1000 --lockstep"), std::env::var("REACHES").map_or(3, |count| count.parse().unwrap()));
+    let home = arm.truth()["joints"].clone();
     for (policy, least_pct) in [(PLANNER, 100), ("--policy default", 30)] {
         let mut successes = 0;
         for line in 1..=count {
@@ -20,9 +21,7 @@ fn the_planner_and_the_policies_reach_through_the_controller_and_come_home() {
             if truth["contacts"] == before["contacts"] {
                 assert_eq!(status, 0, "{message}");
                 assert!(
-                    (0..6)
-                        .all(|i| (truth["joints"][i].as_f64().unwrap() - before["joints"][i].as_f64().unwrap()).abs()
-                            < 1e-3),
+                    (0..6).all(|i| (truth["joints"][i].as_f64().unwrap() - home[i].as_f64().unwrap()).abs() < 3e-4),
                     "{truth}"
                 );
                 successes += usize::from(out.contains(r#""success":true"#));

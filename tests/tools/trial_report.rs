@@ -104,6 +104,13 @@ fn curves_are_averaged_over_their_seeds() {
 }
 
 #[test]
+fn pooled_curves_are_each_run_s_second_half() {
+    let curves = r"run,epoch,loss,screen\n0,1,99,\n0,2,99,\n0,3,1,\n0,4,3,50\n1,1,99,\n1,2,8,70";
+    let rows = Shell::new().records(&format!("printf '{curves}' | trial-report --pooled --format json"));
+    assert_eq!((rows.len(), numbers(&rows[0], ["runs", "loss", "loss_sd", "screen"])), (1, [2.0, 5.0, 3.0, 60.0]));
+}
+
+#[test]
 fn a_name_stays_text_in_every_form() {
     let shell = Shell::new();
     shell.write("t.csv", TRIALS.replace("\na,", "\n=<b>\\x|&,"));

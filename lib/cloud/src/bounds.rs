@@ -18,6 +18,8 @@ impl Bounds {
     /// Holds nothing, and grows to fit the first point that it is given.
     pub const EMPTY: Self = Self { min: DVec3::INFINITY, max: DVec3::NEG_INFINITY };
 
+    pub(crate) const FINITE: Self = Self { min: DVec3::MIN, max: DVec3::MAX };
+
     pub fn around(points: impl IntoIterator<Item = DVec3>) -> Self {
         points.into_iter().fold(Self::EMPTY, Self::with)
     }

@@ -73,6 +73,7 @@ pub struct Cloud {
 }
 
 /// Some points' other fields, which stay where they were read until they are wanted.
+#[derive(Default)]
 pub(crate) struct Rows<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) stride: usize,

@@ -5,6 +5,7 @@ use glam::{DAffine3, DMat3, DVec3};
 use crate::cloud::Rows;
 use crate::filter::Voxels;
 use crate::sample::Sampler;
+use crate::sieve::{BATCH_POINTS, Batch, Sieve, Survey};
 use crate::{Axes, Bounds, Cloud, Frame, Sampling, Support};
 
 /// Past this distance from the origin a float is coarser than 0.1 mm.
@@ -56,7 +57,7 @@ impl Crop {
     }
 
     /// Starts on a cloud that will arrive in parts, and has the header of `input`.
-    pub fn start(&self, input: &Cloud) -> Cropper {
+    pub(crate) fn start(&self, input: &Cloud) -> Cropper {
         let optical_from_in = DAffine3::from_mat3(self.axes.unwrap_or_default().optical_from_own() * self.scale);
         let out_from_in = self.crane_from_input.unwrap_or_default() * optical_from_in;
         let moves = out_from_in != DAffine3::IDENTITY;
@@ -69,31 +70,35 @@ impl Crop {
             (meta.action_box, meta.box_yaw) = (self.action_box, self.box_yaw);
         }
         let double = input.double || out_from_in.translation.abs().max_element() > FLOAT_RANGE_M;
-        let finite = Bounds { min: DVec3::MIN, max: DVec3::MAX };
         let samples_last = self.voxel.is_some() || self.support.is_some();
         Cropper {
             crop: self.clone(),
-            out_from_in: moves.then_some(out_from_in),
-            box_from_out: self.action_box.filter(|_| self.box_yaw != 0.0).map(|bounds| bounds.turn(-self.box_yaw)),
-            keep: self.action_box.map_or(finite, |action_box| action_box.widened(self.margin)),
+            sieve: Sieve {
+                out_from_in: moves.then_some(out_from_in),
+                double,
+                box_from_out: self.action_box.filter(|_| self.box_yaw != 0.0).map(|bounds| bounds.turn(-self.box_yaw)),
+                keep: self.action_box.map_or(Bounds::FINITE, |action_box| action_box.widened(self.margin)),
+            },
             voxels: self.voxel.map(Voxels::new),
             sampler: Sampler::new(if samples_last || self.surveys { Sampling::random(0) } else { self.sampling }),
             kept: Cloud { meta, double, fields: input.fields.clone(), ..Cloud::default() },
-            tally: Tally { read: 0, finite: 0, inside: 0, bounds: Bounds::EMPTY },
+            survey: Survey::new(),
+            read: 0,
+            inside: 0,
         }
     }
 }
 
 /// A crop under way. When it samples or thins, its memory doesn't grow with the cloud, unless it also seeks outliers.
-pub struct Cropper {
+pub(crate) struct Cropper {
     crop: Crop,
-    out_from_in: Option<DAffine3>,
-    box_from_out: Option<DAffine3>,
-    keep: Bounds,
+    sieve: Sieve,
     voxels: Option<Voxels>,
     sampler: Sampler,
     kept: Cloud,
-    tally: Tally,
+    survey: Survey,
+    read: u64,
+    inside: u64,
 }
 
 /// What a crop met.
@@ -102,7 +107,7 @@ pub struct Tally {
     pub read: u64,
     /// In the box and not excluded. A random sample stops looking at most points, and then this is too low.
     pub inside: u64,
-    /// The finite points and their bounds. Unless the crop surveys, both stop at the first point inside.
+    /// The finite points and their bounds. Unless the crop surveys, both stop soon after the first point inside.
     pub finite: u64,
     pub bounds: Bounds,
 }
@@ -114,28 +119,27 @@ impl Cropper {
 
     /// The same for `count` rows whose positions are worked out only if they are looked at.
     pub(crate) fn push_lazily(&mut self, rows: &Rows, count: usize, position: impl Fn(usize) -> DVec3) {
-        let (out_from_in, box_from_out, keep, double) =
-            (self.out_from_in, self.box_from_out, self.keep, self.kept.double);
-        let (first, mut next) = (self.tally.read, self.tally.read);
-        self.tally.read += count as u64;
-        while let Some(place) = self.sampler.next_worthwhile(next..self.tally.read) {
-            next = place + 1;
-            let index = (place - first) as usize;
-            let point = position(index);
-            let point = out_from_in.map_or(point, |out_from_in| out_from_in.transform_point3(point));
-            // Rounded first, so that what is written is inside the box too.
-            let point = if double { point } else { point.as_vec3().as_dvec3() };
-            if (self.tally.inside == 0 || self.crop.surveys) && point.is_finite() {
-                (self.tally.finite, self.tally.bounds) = (self.tally.finite + 1, self.tally.bounds.with(point));
+        let mut batch = Batch::filled(0.0);
+        for start in (0..count).step_by(BATCH_POINTS) {
+            let (first, size) = (self.read, BATCH_POINTS.min(count - start));
+            self.read += size as u64;
+            let looked_at = self.sampler.worthwhile(first, size);
+            looked_at.iter().enumerate().for_each(|(slot, offset)| batch.set(slot, position(start + offset)));
+            let in_box = batch.sift(looked_at.len(), self.sieve);
+            if self.inside == 0 || self.crop.surveys {
+                self.survey.add(&batch, looked_at.len());
             }
-            let in_box = box_from_out.map_or(point, |box_from_out| box_from_out.transform_point3(point));
-            if keep.contains(in_box) && !self.crop.exclude.iter().any(|excluded| excluded.contains(point)) {
-                self.tally.inside += 1;
+            for slot in in_box.iter() {
+                let (point, offset) = (batch.point(slot), looked_at.at(slot));
+                if self.crop.exclude.iter().any(|excluded| excluded.contains(point)) {
+                    continue;
+                }
+                self.inside += 1;
                 if !self.crop.surveys
                     && self.voxels.as_mut().is_none_or(|voxels| voxels.admits(point))
-                    && self.sampler.admits(place, point)
+                    && self.sampler.admits(first + offset as u64, point)
                 {
-                    self.kept.push(point, rows, index);
+                    self.kept.push(point, rows, start + offset);
                     self.sampler.make_room(&mut self.kept);
                 }
             }
@@ -150,10 +154,11 @@ impl Cropper {
         if (crop.voxel.is_some() || crop.support.is_some()) && crop.sampling.points > 0 {
             kept = Crop { sampling: crop.sampling, ..Crop::default() }.apply(&kept);
         }
-        if let Some(out_from_in) = self.out_from_in {
+        if let Some(out_from_in) = self.sieve.out_from_in {
             turn_normals(&mut kept, out_from_in.matrix3);
         }
-        (kept, self.tally)
+        let (finite, bounds) = self.survey.finish();
+        (kept, Tally { read: self.read, inside: self.inside, finite, bounds })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The numeric types of a point's fields.
 
-use crate::text::leading_number;
+use crate::text::{leading_number, leading_small_whole};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -72,13 +72,18 @@ impl Scalar {
     /// Stores the number that is the first word of `text`, and gives the rest. `None` if it is none, or doesn't fit the type.
     #[inline(always)]
     pub(crate) fn parse<'a>(self, text: &'a [u8], bytes: &mut [u8]) -> Option<&'a [u8]> {
-        let length = match self {
-            Self::F32 => {
+        let colour = if self == Self::U8 { leading_small_whole(text) } else { None };
+        let length = match (self, colour) {
+            (_, Some((value, length))) => {
+                bytes[0] = value.try_into().ok()?;
+                length
+            }
+            (Self::F32, _) => {
                 let (value, length) = fast_float2::parse_partial::<f32, _>(text).ok()?;
                 bytes[..4].copy_from_slice(&value.to_le_bytes());
                 length
             }
-            Self::I64 | Self::U64 => {
+            (Self::I64 | Self::U64, _) => {
                 let word = str::from_utf8(text.split(u8::is_ascii_whitespace).next()?).ok()?;
                 let value = if self == Self::I64 { word.parse().map(i64::cast_unsigned) } else { word.parse() };
                 bytes[..8].copy_from_slice(&value.ok()?.to_le_bytes());

@@ -9,19 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::Cloud;
 
-type Cube = [i64; 3];
+/// Not an array, which is hashed and compared as bytes.
+type Cube = (i64, i64, i64);
 
 /// Numbers the cubes that hold points, in the order in which they are met.
 struct Cubes {
     per_m: f64,
     numbers: FxHashMap<Cube, u32>,
-    /// A camera's next point is usually in the same cube.
-    latest: Option<(Cube, u32)>,
 }
 
 impl Cubes {
     fn new(side: f64) -> Self {
-        Self { per_m: side.recip(), numbers: FxHashMap::default(), latest: None }
+        Self { per_m: side.recip(), numbers: FxHashMap::default() }
     }
 
     #[inline]
@@ -30,13 +29,13 @@ impl Cubes {
         (point * self.per_m)
             .to_array()
             .map(|scaled| (scaled as i64).wrapping_sub(i64::from(scaled < scaled as i64 as f64)))
+            .into()
     }
 
     #[inline]
     fn number(&mut self, point: DVec3) -> usize {
         let (cube, next) = (self.cube(point), self.numbers.len() as u32);
-        let known = self.latest.filter(|latest| latest.0 == cube);
-        self.latest.insert(known.unwrap_or_else(|| (cube, *self.numbers.entry(cube).or_insert(next)))).1 as usize
+        *self.numbers.entry(cube).or_insert(next) as usize
     }
 }
 
@@ -95,14 +94,14 @@ impl Support {
             spans[number].end += 1;
         }
 
-        let mut offsets: Vec<Cube> = (0..125).map(|at| [at % 5 - 2, at / 5 % 5 - 2, at / 25 - 2]).collect();
-        offsets.sort_by_key(|offset| offset.iter().map(|part| part * part).sum::<i64>());
+        let mut offsets: Vec<Cube> = (0..125).map(|at| (at % 5 - 2, at / 5 % 5 - 2, at / 25 - 2)).collect();
+        offsets.sort_by_key(|(x, y, z)| x * x + y * y + z * z);
         let is_supported = |(&point, &number): (&DVec3, &usize)| {
             let home = cubes.cube(point);
             let span = |offset: &Cube| {
                 cubes
                     .numbers
-                    .get(&[0, 1, 2].map(|axis| home[axis].wrapping_add(offset[axis])))
+                    .get(&(home.0.wrapping_add(offset.0), home.1.wrapping_add(offset.1), home.2.wrapping_add(offset.2)))
                     .map(|&at| spans[at as usize].clone())
             };
             let around = offsets.iter().filter_map(span).flat_map(|span: Range<usize>| &sorted[span]);

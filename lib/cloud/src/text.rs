@@ -38,17 +38,24 @@ pub(crate) fn read_lines<T: Default + Send>(
     (0..block.len()).into_par_iter().step_by(PART_BYTES).map(part).collect()
 }
 
-/// The number that `text` starts with, and its length. Colours, which are most of a row, take a short cut.
+/// The number that `text` starts with, and its length.
 #[inline(always)]
 pub(crate) fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
-    let short = text.first_chunk().and_then(|&bytes| {
-        let digits = u32::from_le_bytes(bytes) ^ 0x3030_3030;
-        let length = ((digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080).trailing_zeros() as usize / 8;
-        let [_, hundreds, tens, ones] = digits.unbounded_shl(32 - 8 * length as u32).to_le_bytes().map(u32::from);
-        let ends = length > 0 && !matches!(bytes.get(length)?, b'.' | b'e' | b'E');
-        ends.then(|| (f64::from(100 * hundreds + 10 * tens + ones), length))
-    });
-    if short.is_some() { short } else { fast_float2::parse_partial(text).ok() }
+    match leading_small_whole(text) {
+        Some((number, length)) => Some((number.into(), length)),
+        None => fast_float2::parse_partial(text).ok(),
+    }
+}
+
+/// The same for up to three digits. Colours are most of a row, and their lengths would defeat a loop's prediction.
+#[inline(always)]
+pub(crate) fn leading_small_whole(text: &[u8]) -> Option<(u32, usize)> {
+    let word = u32::from_le_bytes(*text.first_chunk()?);
+    let digits = word ^ 0x3030_3030;
+    let length = ((digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080).trailing_zeros() / 8;
+    let [_, hundreds, tens, ones] = digits.unbounded_shl(32 - 8 * length).to_le_bytes().map(u32::from);
+    let ends = (1..4).contains(&length) && !matches!((word >> (8 * length)) as u8, b'.' | b'e' | b'E');
+    ends.then_some((100 * hundreds + 10 * tens + ones, length as usize))
 }
 
 /// Writes what `print` adds for each of `count` rows, in order.

@@ -1,8 +1,7 @@
 //! All arithmetic on whole matrices. Vector instructions are chosen at run time.
 
+use billhook_pipe::vectorised;
 use ndarray::{Array2, ArrayView2};
-
-use crate::vectorised;
 
 /// Row-major, with a row per sample.
 pub type Matrix = Array2<f32>;

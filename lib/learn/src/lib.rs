@@ -15,7 +15,6 @@ mod mlp;
 pub mod onnx;
 pub mod ppo;
 mod runtime;
-mod vectorised;
 
 pub use adamw::{AdamW, warm_cosine};
 pub use check::gradient_ratios;

@@ -1,12 +1,13 @@
 //! A long short-term memory. Its gates are in PyTorch's order: input, forget, cell, output.
 
 use anyhow::Result;
+use billhook_pipe::vectorised;
 use ndarray::{ArrayView2, Axis, concatenate, s};
 use rand::Rng;
 
 use crate::kernels::{rows, rows_mut, sigmoid, tanh};
 use crate::onnx::Model;
-use crate::{Linear, Matrix, Parameter, product, product_add, vectorised};
+use crate::{Linear, Matrix, Parameter, product, product_add};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lstm {

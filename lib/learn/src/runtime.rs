@@ -56,7 +56,8 @@ impl Runtime {
         let builder = Session::builder(&environment).map_err(refused)?.with_intra_threads(1).map_err(refused)?;
         let (name, provider) = match device {
             Device::Cpu => ("CPU", None),
-            Device::Cuda => ("CUDA", Some(ort::ep::CUDA::default().build())),
+            // ONNX Runtime would round products to 10 bits, which changes about one grasp in 200.
+            Device::Cuda => ("CUDA", Some(ort::ep::CUDA::default().with_tf32(false).build())),
             Device::Tensorrt => ("TensorRT", Some(ort::ep::TensorRT::default().build())),
         };
         let providers: Vec<_> = provider.map(|provider| provider.error_on_failure()).into_iter().collect();
@@ -66,7 +67,14 @@ impl Runtime {
                  libonnxruntime.so, and install NVIDIA's driver and {name} libraries"
             )
         })?;
-        Ok(Self(Mutex::new(builder.commit_from_memory(model).map_err(refused)?)))
+        let session = builder.commit_from_memory(model).map_err(|error| match device {
+            Device::Cpu => refused(error),
+            _ => anyhow!(
+                "{name} cannot start it; check that nvidia-smi shows a GPU, or leave out --device. {}",
+                refused(error)
+            ),
+        })?;
+        Ok(Self(Mutex::new(session)))
     }
 
     /// All outputs, for inputs in the model's own order.

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use crate::usage;
 
 const BUFFER_BYTES: usize = 1 << 16;
+/// The most that Linux gives any user by default.
+const PIPE_BYTES: usize = 1 << 20;
 
 /// A named stream that holds at least one byte.
 pub struct Input {
@@ -34,6 +36,8 @@ impl Input {
         };
         let file = file.with_context(|| name.clone())?;
         let live = !file.metadata().with_context(|| name.clone())?.is_file();
+        // In a small pipe, a large frame's writer and reader keep waking each other. What is no pipe refuses this.
+        let _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_BYTES);
         let path = (!live && path != Path::new("-")).then(|| path.to_owned());
         Ok(Self { path, ..Self::new(name, Box::new(file), live)? })
     }

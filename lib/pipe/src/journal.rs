@@ -101,6 +101,14 @@ impl<T: Serialize + DeserializeOwned> MachineJournal<T> {
         })
     }
 
+    /// Where the latest motion was to go.
+    pub fn latest_goal(&self) -> Option<&[f64]> {
+        self.entries
+            .iter()
+            .rev()
+            .find_map(|entry| if let Event::Motion { to, .. } = &entry.event { Some(&to[..]) } else { None })
+    }
+
     pub fn unfinished(&self) -> Option<Unfinished> {
         let is_open = |entry: &&Entry<T>| !matches!(entry.event, Event::Note { at_rest: true, .. } | Event::Recovered);
         let (mut phase, mut reason) = (None, None);

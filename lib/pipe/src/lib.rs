@@ -1,4 +1,4 @@
-//! The conventions that every tool shares: exit statuses, streams, records, seeds and the episode loop.
+//! The conventions that every tool shares: exit statuses, streams, records, seeds, the episode loop and vector instructions.
 
 mod batch;
 mod coprocess;
@@ -17,6 +17,7 @@ mod progress;
 pub mod record;
 pub mod seed;
 mod state;
+mod vectorised;
 
 pub use batch::{BatchFlags, Stream, encode};
 pub use coprocess::{Coprocess, output_of};

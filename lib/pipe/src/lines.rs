@@ -35,7 +35,7 @@ impl Lines {
     }
 
     /// Puts the latest line back.
-    pub(crate) fn hold(&mut self, line: String) {
+    pub fn hold(&mut self, line: String) {
         self.held.push_front(line);
         self.number -= 1;
     }

@@ -1,6 +1,6 @@
 //! Training curves, over their seeds. Every numeric field of a record is a curve.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use billhook_pipe::record::Record;
@@ -59,16 +59,31 @@ impl Curves {
             let interval = Sample::new(vec![runs.collect()]).intervals(settings.resamples, settings.seed)[0];
             Figure { interval, ..Figure::of(values(epoch, field).map(|run| run.1)) }
         };
-        let row = |labels: &Labels, (number, epoch): (&u64, &Epoch)| {
+        let row = |labels: &Labels, name: String, epoch: &Epoch| {
             let figures = [Figure::exactly(Some(epoch.len() as f64))]
                 .into_iter()
                 .chain((0..self.fields.len()).map(|field| figure(epoch, field)));
-            ([labels.clone(), vec![Some(number.to_string())]].concat(), figures.collect())
+            ([labels.clone(), vec![Some(name)]].concat(), figures.collect())
         };
-        let rows = self.rows.iter().flat_map(|(labels, epochs)| epochs.iter().map(move |epoch| row(labels, epoch)));
+        let rows = self.rows.iter().flat_map(|(labels, epochs)| match settings.pooled {
+            true => vec![row(labels, "second half".into(), &self.second_half(epochs))],
+            false => epochs.iter().map(|(number, epoch)| row(labels, number.to_string(), epoch)).collect(),
+        });
         let columns =
             [Column::count("runs")].into_iter().chain(self.fields.iter().map(|field| Column::spread(field, 3)));
         Table::new("Training", &[self.by.clone(), vec!["epoch".into()]].concat(), columns.collect(), rows.collect())
+    }
+
+    /// Each run's means over the later half of its own epochs, as in the log paper's Table II.
+    fn second_half(&self, epochs: &BTreeMap<u64, Epoch>) -> Epoch {
+        let means = |run: Option<u64>| {
+            let own = Vec::from_iter(epochs.values().filter_map(|epoch| epoch.get(&run)));
+            let mean = |field: usize| {
+                Figure::of(own[own.len() / 2..].iter().filter_map(|values| values.get(field).copied()?)).value
+            };
+            (run, (0..self.fields.len()).map(mean).collect())
+        };
+        BTreeSet::from_iter(epochs.values().flat_map(Epoch::keys).copied()).into_iter().map(means).collect()
     }
 
     pub fn charts(&self) -> Vec<Chart> {

@@ -20,7 +20,7 @@ pub struct Settings {
     /// Make a row for each value of these fields
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', default_value = "policy")]
     pub by: Vec<String>,
-    /// Treat a row's log trials as one campaign: ratios of summed counts, and means over all successful cycles
+    /// Treat a row's log trials as one campaign: ratios of summed counts, and means over all successful cycles; for curves, average each run's second half
     #[arg(long)]
     pub pooled: bool,
     /// Add early_success_pct: the share of each trial's first N cycles that succeeded

@@ -1,12 +1,13 @@
 //! An element's lines of text, as packed little-endian rows.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
 use anyhow::{Result, anyhow, ensure};
 
 use super::body::list_length;
 use super::header::{Element, Property, start_of};
 use crate::Scalar;
+use crate::relay::relay;
 use crate::text::{BLOCK_BYTES, read_lines};
 
 const LINE_LIMIT_BYTES: usize = 1 << 20;
@@ -20,46 +21,59 @@ struct Rows {
 
 /// Hands the rows to `take`, batch by batch, and adds the lines that it has read to `line`.
 pub(super) fn read_rows(
-    source: &mut impl BufRead,
+    source: &mut (impl BufRead + Send),
     element: &Element,
     line: &mut u64,
     mut polygons: Option<&mut Vec<f64>>,
-    mut take: impl FnMut(&[u8]),
+    mut take: impl FnMut(&[u8]) + Send,
 ) -> Result<()> {
-    let (mut done, mut block, stride) = (0, Vec::new(), element.stride());
-    while done < element.count && read_block(source, element.count - done, &mut block)? {
-        for part in read_lines(&block, |line, rows| add_row(&block[line], element, stride, rows)) {
-            let Rows { count, packed, polygons: corners } = part.made;
-            (done, *line) = (done + count, *line + part.lines);
-            if let Some(fault) = part.fault {
-                let row = format!("{} {} of {}", element.name, done + 1, element.count);
-                return Err(fault.context(format!("line {line}")).context(row));
+    let (mut done, mut has_ended, stride) = (0, false, element.stride());
+    // Again, if blank lines stood among the rows.
+    while done < element.count && !has_ended {
+        let mut lines_left = element.count - done;
+        let read = |block: &mut Vec<u8>| {
+            lines_left -= read_block(source, lines_left, block)?;
+            has_ended = block.is_empty();
+            Ok(lines_left > 0 && !has_ended)
+        };
+        relay(read, |block| {
+            for part in read_lines(block, |line, rows| add_row(&block[line], element, stride, rows)) {
+                let Rows { count, packed, polygons: corners } = part.made;
+                (done, *line) = (done + count, *line + part.lines);
+                if let Some(fault) = part.fault {
+                    let row = format!("{} {} of {}", element.name, done + 1, element.count);
+                    return Err(fault.context(format!("line {line}")).context(row));
+                }
+                polygons.iter_mut().for_each(|polygons| polygons.extend(&corners));
+                take(&packed);
             }
-            polygons.iter_mut().for_each(|polygons| polygons.extend(&corners));
-            take(&packed);
-        }
+            Ok(())
+        })?;
     }
     element.ensure_whole(done, element.count)
 }
 
-/// Whole lines, and no more than `most`: a pipe's writer may be waiting for our answer. False at the stream's end.
-fn read_block(source: &mut impl BufRead, mut most: u64, block: &mut Vec<u8>) -> io::Result<bool> {
+/// Reads whole lines, and counts them. It stops at `most`, since a pipe's writer may be waiting for our answer.
+fn read_block(source: &mut impl BufRead, most: u64, block: &mut Vec<u8>) -> io::Result<u64> {
     block.clear();
-    while most > 0 && block.len() < BLOCK_BYTES + LINE_LIMIT_BYTES {
+    let mut lines = 0;
+    while lines < most && block.len() < BLOCK_BYTES {
         let ahead = source.fill_buf()?;
         if ahead.is_empty() {
-            break;
+            return Ok(lines);
         }
-        most = if block.len() < BLOCK_BYTES { most } else { 1 };
-        let feeds = memchr::memchr_iter(b'\n', ahead);
-        let lines = most.min(feeds.clone().count() as u64);
-        let length = if lines < most { None } else { feeds.clone().nth(lines as usize - 1) }
-            .map_or(ahead.len(), |last| last + 1);
+        let mut feeds = memchr::memchr_iter(b'\n', ahead);
+        let count = (most - lines).min(feeds.clone().count() as u64);
+        lines += count;
+        let length =
+            if lines < most { None } else { feeds.nth(count as usize - 1) }.map_or(ahead.len(), |last| last + 1);
         block.extend_from_slice(&ahead[..length]);
         source.consume(length);
-        most -= lines;
     }
-    Ok(!block.is_empty())
+    if lines < most {
+        lines += u64::from(source.take(LINE_LIMIT_BYTES as u64).read_until(b'\n', block)? > 0);
+    }
+    Ok(lines)
 }
 
 fn add_row(mut text: &[u8], element: &Element, stride: usize, rows: &mut Rows) -> Result<()> {

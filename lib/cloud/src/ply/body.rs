@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use super::ascii::read_rows;
 use super::header::{Element, Format, Property};
 use crate::Scalar;
+use crate::relay::relay;
 
 /// Small enough to stay in cache, and larger than the input's buffer so that reads bypass it.
-const BATCH_BYTES: usize = 1 << 17;
+const BATCH_BYTES: usize = 1 << 18;
 
 pub(crate) struct Body<'a, R> {
     source: &'a mut R,
@@ -58,22 +59,27 @@ impl Element {
     }
 }
 
-impl<'a, R: BufRead> Body<'a, R> {
+impl<'a, R: BufRead + Send> Body<'a, R> {
     pub fn new(source: &'a mut R, format: Format, header_lines: u64) -> Self {
         Self { source, format, line: header_lines, polygons: None }
     }
 
     /// Hands the element's rows to `take`, batch by batch.
-    pub fn read_all(&mut self, element: &Element, mut take: impl FnMut(&[u8])) -> Result<()> {
+    pub fn read_all(&mut self, element: &Element, mut take: impl FnMut(&[u8]) + Send) -> Result<()> {
         if self.format == Format::Ascii {
             return read_rows(self.source, element, &mut self.line, self.polygons.as_mut(), take);
         }
-        let (batch, mut packed) = ((BATCH_BYTES / element.stride().max(1)).max(1), Vec::new());
-        for done in (0..element.count).step_by(batch) {
-            self.read(element, done, (element.count - done).min(batch as u64) as usize, &mut packed)?;
-            take(&packed);
-        }
-        Ok(())
+        let (batch, mut done) = ((BATCH_BYTES / element.stride().max(1)).max(1) as u64, 0);
+        let read = |packed: &mut Vec<u8>| {
+            let count = batch.min(element.count - done);
+            self.read(element, done, count as usize, packed)?;
+            done += count;
+            Ok(done < element.count)
+        };
+        relay(read, |packed| {
+            take(packed);
+            Ok(())
+        })
     }
 
     /// Replaces `packed` with `count` rows of `element`, of which `done` rows have been read already.

@@ -110,7 +110,7 @@ impl Reader {
         &mut self,
         header: &Header,
         mut polygons: Option<Vec<f64>>,
-        mut take: impl FnMut(&Element, &[u8]),
+        mut take: impl FnMut(&Element, &[u8]) + Send,
     ) -> Result<Option<Vec<f64>>> {
         let mut body = Body::new(&mut self.input.reader, header.format, header.lines);
         for element in header.elements.iter().filter(|element| !element.properties.is_empty()) {

@@ -7,6 +7,7 @@ use billhook_pipe::Input;
 
 use super::lens::Rays;
 use super::{Choose, Intrinsics, ReadFlags};
+use crate::cloud::Rows;
 use crate::{Axes, Cloud, Cropper, Frame, Meta, Tally};
 
 const SIDE_LIMIT: u32 = 16_384;
@@ -15,7 +16,6 @@ const SIDE_LIMIT: u32 = 16_384;
 pub(super) struct Unprojection {
     rays: Rays,
     cropper: Cropper,
-    row: Cloud,
 }
 
 impl Unprojection {
@@ -35,16 +35,17 @@ impl Unprojection {
         let rays = intrinsics
             .context("a depth image needs its camera's intrinsics; give --intrinsics FILE or a --site")?
             .rays(size[0], size[1], flags.lens)?;
-        let row =
+        let empty =
             Cloud { meta: Meta { frame: Some(Frame::Camera), axes: Some(Axes::Optical), ..meta }, ..Cloud::default() };
-        Ok(Self { rays, cropper: choose(&row.meta)?.start(&row), row })
+        Ok(Self { rays, cropper: choose(&empty.meta)?.start(&empty) })
     }
 
-    pub fn push(&mut self, row: usize, depths: impl Iterator<Item = f64>) {
-        self.row.points.clear();
-        let depths = depths.map(|depth| if depth > 0.0 { depth } else { f64::NAN }).enumerate();
-        self.row.points.extend(depths.map(|(column, depth)| self.rays.at(column, row) * depth));
-        self.cropper.push(&self.row);
+    /// `depth` reads one pixel of the row.
+    pub fn push(&mut self, row: usize, pixels: &[u8], pixel_bytes: usize, depth: impl Fn(&[u8]) -> f64) {
+        self.cropper.push_lazily(&Rows::default(), pixels.len() / pixel_bytes, |column| {
+            let depth = depth(&pixels[column * pixel_bytes..][..pixel_bytes]);
+            self.rays.at(column, row) * if depth > 0.0 { depth } else { f64::NAN }
+        });
     }
 
     pub fn finish(self) -> (Cloud, Tally) {
@@ -74,7 +75,7 @@ pub(super) fn read_png(input: &mut Input, flags: &ReadFlags, choose: Choose) -> 
         Unprojection::start([width, height], None, Meta { unit: Some(0.001), ..Meta::default() }, flags, choose)?;
     for row in 0..height as usize {
         let bytes = png.next_row().map_err(damaged)?.context("is cut short")?.data();
-        image.push(row, bytes.as_chunks().0.iter().map(|&pair| whole_depth(u16::from_be_bytes(pair))));
+        image.push(row, bytes, 2, |pixel| whole_depth(u16::from_be_bytes([pixel[0], pixel[1]])));
     }
     png.finish().map_err(damaged)?;
     Ok(Some(image.finish()))

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use billhook_pipe::{Input, Lines};
 
 use super::{Choose, Layout};
+use crate::relay::relay;
 use crate::text::{BLOCK_BYTES, leading_number, read_lines};
 use crate::{Cloud, Meta, Scalar, Tally};
 
@@ -107,15 +108,20 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         Ok(())
     };
     let mut cropper = layout.start(&choose(&Meta::default())?, Meta::default());
-    let (mut number, mut next) = (lines.number() - 1, Some(first.clone()));
-    while let Some(block) = next {
+    let mut number = lines.number() - 1;
+    lines.hold(first);
+    let read = |block: &mut String| {
+        *block = lines.next_block(BLOCK_BYTES)?.unwrap_or_default();
+        Ok(!block.is_empty())
+    };
+    relay(read, |block| {
         for part in read_lines(block.as_bytes(), |line, rows| add_row(&block[line], rows)) {
             number += part.lines;
             part.fault.map_or(Ok(()), Err).with_context(|| format!("line {number}"))?;
             layout.push(&part.made, &mut cropper);
         }
-        next = lines.next_block(BLOCK_BYTES)?;
-    }
+        Ok(())
+    })?;
     let (cloud, tally) = cropper.finish();
     ensure!(
         promised.is_none_or(|count| count == tally.read),

@@ -7,6 +7,7 @@ mod random;
 use glam::DVec3;
 
 use crate::Cloud;
+use crate::sieve::Picked;
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
@@ -46,12 +47,13 @@ impl Sampler {
         }
     }
 
-    /// The first of `places` in the stream whose point is worth a look. In a large cloud, few are.
-    #[inline]
-    pub fn next_worthwhile(&self, mut places: std::ops::Range<u64>) -> Option<u64> {
+    /// Which of the `count` points from place `first` in the stream are worth a look. In a large cloud, few are.
+    pub fn worthwhile(&self, first: u64, count: usize) -> Picked {
         match self {
-            Self::Random(lottery) => places.find(|&place| !lottery.has_lost(place)),
-            _ => places.next(),
+            Self::Random(lottery) if lottery.has_drawn() => {
+                Picked::among(count, |offset| !lottery.has_lost(first + offset as u64))
+            }
+            _ => Picked::first(count),
         }
     }
 

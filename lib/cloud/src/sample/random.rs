@@ -18,6 +18,10 @@ impl Lottery {
         Self { winners, seed, highest_winning: u64::MAX, tickets: Vec::new() }
     }
 
+    pub fn has_drawn(&self) -> bool {
+        self.highest_winning < u64::MAX
+    }
+
     /// Whether the point at this place in the stream can't win, wherever it lies.
     #[inline]
     pub fn has_lost(&self, place: u64) -> bool {

@@ -37,7 +37,10 @@ impl RealRig {
         let (robot, mut journal) = (&attempt.oracle.robot, MachineJournal::open(&self.hardware.journal)?);
         journal.check_finished(RECOVER)?;
         let link = Link::connect(&self.address, robot)?;
-        let attempt = Attempt { start: link.joints(), episode: journal.notes().count() as u64, ..attempt };
+        // A reach returns to its start. From the measured joints, each one's error of arrival would add to the last's.
+        let sent = journal.latest_goal().and_then(<[f64]>::last_chunk).copied().filter(|sent| link.is_at(sent));
+        let attempt =
+            Attempt { start: sent.unwrap_or(link.joints()), episode: journal.notes().count() as u64, ..attempt };
         ensure!(
             start.is_none_or(|start| travel(&start, &attempt.start) < SAME_RAD),
             "q0 to q5 are not where the arm stands; drop them"

@@ -22,6 +22,8 @@ const KINEMATICS_M: f64 = 0.008;
 const KINEMATICS_RAD: f64 = 0.02;
 /// How far a bridge's joints may be from their path, and from their goal.
 const BRIDGE_ROOM: [[f64; 6]; 2] = [[0.03; 6], [0.005; 6]];
+/// How far a UR's joints may be from their goal, once they have settled.
+const UR_ROOM_RAD: f64 = 0.001;
 const BRIDGE_ROWS_PER_STEP: u32 = 25;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +59,11 @@ impl Link {
             Self::Ur(client) => client.state().joints,
             Self::Bridge(bridge) => bridge.joints,
         }
+    }
+
+    /// Whether it stands as near to `goal` as a motion there would have left it.
+    pub fn is_at(&self, goal: &Joints) -> bool {
+        travel(&self.joints(), goal) <= if matches!(self, Self::Ur(_)) { UR_ROOM_RAD } else { BRIDGE_ROOM[1][0] }
     }
 
     pub fn stop(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 //! Everything is in the camera's frame, and must be inlined into a `vectorised!` function.
 
 use billhook_cloud::Pinhole;
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::{Vec2, Vec3, Vec3Swizzles, Vec4};
 
 const LANES: usize = 8;

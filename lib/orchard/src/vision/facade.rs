@@ -1,7 +1,7 @@
 //! Many frames, laid onto a few close planes. Wood that lies there looks the same in all of them, and nothing else does.
 
 use billhook_cloud::Pinhole;
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::{DAffine3, DMat3, DVec3};
 
 use super::frame::{Level, Taps, Warp};

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::Pinhole;
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::{DAffine3, DMat3, DVec3, Mat3, Vec3};
 
 /// A wider frame is halved until it is no wider, which keeps the cost of a step the same on any camera.

@@ -4,8 +4,8 @@ use std::f64::consts::PI;
 use std::sync::OnceLock;
 
 use billhook_cloud::Pinhole;
-use billhook_learn::vectorised;
 use billhook_pipe::seed::{self, Rng};
+use billhook_pipe::vectorised;
 use glam::{Affine3A, DAffine3, DQuat, DVec3, Vec3, Vec4};
 use rand::RngExt;
 use rand_distr::{Distribution, StandardNormal, UnitSphere};

@@ -1,7 +1,7 @@
 //! The plane sweep: each pixel takes the depth at which earlier frames look most like it.
 
 use billhook_cloud::Pinhole;
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::DAffine3;
 
 use super::Field;

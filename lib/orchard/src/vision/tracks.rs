@@ -1,6 +1,6 @@
 //! Lucas-Kanade tracks, which measure flow in both directions where a sweep has measured it in one.
 
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::{DAffine3, DMat2, DVec2, DVec3, Mat2, Vec2};
 
 use super::Field;

@@ -133,7 +133,7 @@ impl Image<'_> {
             let bits = if self.is_bigendian > 0 { bytes.iter().fold(0, add) } else { bytes.iter().rfold(0, add) };
             if size == 2 { whole_depth(bits as u16) } else { f32::from_bits(bits).into() }
         };
-        rows.enumerate().for_each(|(row, bytes)| image.push(row, bytes.chunks_exact(size).map(depth)));
+        rows.enumerate().for_each(|(row, bytes)| image.push(row, bytes, size, depth));
         Ok(image.finish())
     }
 }

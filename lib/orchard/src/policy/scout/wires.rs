@@ -1,6 +1,6 @@
 //! Finds the wires: thin, bright, straight and nearly level lines in the facade.
 
-use billhook_learn::vectorised;
+use billhook_pipe::vectorised;
 use glam::DVec3;
 
 use crate::vision::{Facade, Lanes, Station};

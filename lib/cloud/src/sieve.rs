@@ -1,0 +1,142 @@
+//! The part of a crop that every point goes through, in batches and without a branch on where a point lies.
+
+use billhook_pipe::vectorised;
+use glam::{DAffine3, DVec3};
+
+use crate::Bounds;
+
+pub(crate) const BATCH_POINTS: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sieve {
+    pub out_from_in: Option<DAffine3>,
+    /// Whether positions stay doubles.
+    pub double: bool,
+    pub box_from_out: Option<DAffine3>,
+    pub keep: Bounds,
+}
+
+/// Points axis by axis, as vector instructions want them.
+pub(crate) struct Batch {
+    axes: [[f64; BATCH_POINTS]; 3],
+}
+
+impl Batch {
+    pub fn filled(value: f64) -> Self {
+        Self { axes: [[value; BATCH_POINTS]; 3] }
+    }
+
+    #[inline(always)]
+    pub fn point(&self, slot: usize) -> DVec3 {
+        DVec3::new(self.axes[0][slot], self.axes[1][slot], self.axes[2][slot])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: usize, point: DVec3) {
+        (self.axes[0][slot], self.axes[1][slot], self.axes[2][slot]) = point.into();
+    }
+
+    /// Moves the first `count` points to the output's frame, and picks those that the sieve keeps.
+    pub fn sift(&mut self, count: usize, sieve: Sieve) -> Picked {
+        let mut is_kept = [false; BATCH_POINTS];
+        move_and_mark(self, count, sieve, &mut is_kept);
+        if is_kept.contains(&true) { Picked::among(count, |slot| is_kept[slot]) } else { Picked::first(0) }
+    }
+}
+
+vectorised! {
+    fn move_and_mark(batch: &mut Batch, count: usize, sieve: Sieve, is_kept: &mut [bool; BATCH_POINTS]) {
+        let slots = 0..count.min(BATCH_POINTS);
+        if let Some(out_from_in) = sieve.out_from_in {
+            for slot in slots.clone() {
+                batch.set(slot, out_from_in.transform_point3(batch.point(slot)));
+            }
+        }
+        // Rounded first, so that what is written is inside the box too.
+        if !sieve.double {
+            for slot in slots.clone() {
+                batch.set(slot, batch.point(slot).as_vec3().as_dvec3());
+            }
+        }
+        for slot in slots {
+            let point = batch.point(slot);
+            let in_box = sieve.box_from_out.map_or(point, |box_from_out| box_from_out.transform_point3(point));
+            is_kept[slot] = sieve.keep.contains(in_box);
+        }
+    }
+}
+
+/// The count and the bounds of finite points. Each slot has its own bounds until the end, so that no step waits for another.
+pub(crate) struct Survey {
+    finite: u64,
+    corners: Box<[Batch; 2]>,
+}
+
+impl Survey {
+    pub fn new() -> Self {
+        Self { finite: 0, corners: [Bounds::EMPTY.min.x, Bounds::EMPTY.max.x].map(Batch::filled).into() }
+    }
+
+    pub fn add(&mut self, batch: &Batch, count: usize) {
+        let [min, max] = &mut *self.corners;
+        self.finite += widen(min, max, batch, count);
+    }
+
+    pub fn finish(self) -> (u64, Bounds) {
+        let [min, max] = &*self.corners;
+        let join = |all: Bounds, slot| Bounds { min: all.min.min(min.point(slot)), max: all.max.max(max.point(slot)) };
+        (self.finite, (0..BATCH_POINTS).fold(Bounds::EMPTY, join))
+    }
+}
+
+vectorised! {
+    /// Gives the count of finite points.
+    fn widen(min: &mut Batch, max: &mut Batch, batch: &Batch, count: usize) -> u64 {
+        let mut finite = 0;
+        for slot in 0..count.min(BATCH_POINTS) {
+            let (point, own) = (batch.point(slot), Bounds { min: min.point(slot), max: max.point(slot) });
+            let is_finite = Bounds::FINITE.contains(point);
+            let wider = if is_finite { own.with(point) } else { own };
+            min.set(slot, wider.min);
+            max.set(slot, wider.max);
+            finite += u64::from(is_finite);
+        }
+        finite
+    }
+}
+
+/// Some of a batch's slots, in order.
+pub(crate) struct Picked {
+    slots: [u8; BATCH_POINTS],
+    count: usize,
+}
+
+impl Picked {
+    pub fn first(count: usize) -> Self {
+        Self { slots: std::array::from_fn(|slot| slot as u8), count }
+    }
+
+    #[inline]
+    pub fn among(slots: usize, is_picked: impl Fn(usize) -> bool) -> Self {
+        let (mut picked, mut count) = ([0; BATCH_POINTS], 0);
+        for slot in 0..slots.min(BATCH_POINTS) {
+            picked[count % BATCH_POINTS] = slot as u8;
+            count += usize::from(is_picked(slot));
+        }
+        Self { slots: picked, count }
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn at(&self, number: usize) -> usize {
+        self.slots[number].into()
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.slots[..self.count].iter().map(|&slot| slot.into())
+    }
+}
