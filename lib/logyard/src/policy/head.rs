@@ -6,7 +6,7 @@ use anyhow::Result;
 use billhook_learn::onnx::Model;
 use billhook_learn::{Linear, Matrix, Parameter, column_sums, elu_backward, product, product_add};
 use billhook_pipe::seed::Rng;
-use ndarray::{Array1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView2, Axis, s};
 
 use super::network::FEATURES;
 use super::{Design, HeadKind};
@@ -44,6 +44,14 @@ impl Head {
     pub fn parameters(&mut self) -> Vec<&mut Parameter> {
         let linears = [&mut self.global, &mut self.hidden, &mut self.last];
         linears.into_iter().flat_map(Linear::parameters).chain(self.local.iter_mut().flatten()).collect()
+    }
+
+    /// Scales every output but the score.
+    pub fn shrink_values(&mut self, gain: f32) {
+        let scores = usize::from(self.local.is_some());
+        for parameter in self.last.parameters() {
+            parameter.value.slice_mut(s![.., scores..]).mapv_inplace(|value| value * gain);
+        }
     }
 
     /// The part of the first layer that is each point's own.

@@ -53,6 +53,15 @@ impl Network {
         Self { encoder, project: Block::new(FEATURES, FEATURES, rng), head: Head::new(design, rng), design }
     }
 
+    /// Readies a new network with settled norms for PPO, whose rate is held to what its depths and yaws allow.
+    ///
+    /// Untouched, they swing so far at each step that the rate falls too low for any score to be learned.
+    pub(crate) fn calm(&mut self) {
+        // Clouds' maxima hardly differ, so this norm would magnify every change in the encoder.
+        self.project.variance.mapv_inplace(|variance| variance.max(1.0));
+        self.head.shrink_values(0.01);
+    }
+
     pub fn parameters(&mut self) -> Vec<&mut Parameter> {
         let blocks = self.encoder.iter_mut().chain([&mut self.project]);
         blocks
@@ -186,6 +195,28 @@ mod tests {
             });
             assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.02), "{head:?}: {ratios:?}");
         }
+    }
+
+    #[test]
+    fn a_step_moves_a_calmed_network_s_depths_and_yaws_far_less() {
+        let (clouds, mut settled) = (batch(), Network::new(Design::default(), 3));
+        let clouds = Vec::from_iter(&clouds);
+        for _ in 0..40 {
+            settled.learn(&clouds, &mut Pass::default(), None, |_, outputs| {
+                outputs.fill(0.0);
+                0.0
+            });
+        }
+        let swing = |mut network: Network| {
+            let before = Tuned::new(&network).outputs(clouds[0]);
+            network.learn(&clouds, &mut Pass::fixed(), None, loss);
+            billhook_learn::AdamW::new(&network.parameters(), 0.0, 1.0).step(network.parameters(), 1e-4).unwrap();
+            (Tuned::new(&network).outputs(clouds[0]) - before).slice(s![.., 1..]).mapv(f32::abs).sum()
+        };
+        let mut calmed = settled.clone();
+        calmed.calm();
+        let [calmed, settled] = [calmed, settled].map(swing);
+        assert!(calmed > 0.0 && settled > 10.0 * calmed, "{settled} and {calmed}");
     }
 
     #[test]

@@ -133,6 +133,7 @@ impl Reinforcement {
         let checkpoint = Checkpoint::beside(model, &described)?;
         if !is_tuning {
             self.settle_norms(&mut network, site, seed)?;
+            network.calm();
         }
         let mut explorer = Explorer::new(network, recipe.deviation, is_tuning && !self.train_encoder);
         let mut ppo = Ppo::new(recipe.settings, &mut explorer, &CRITIC_WIDTHS, &mut seed::stream(seed, "critic", &[]));
