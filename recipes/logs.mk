@@ -17,6 +17,7 @@ calibration table1 table2 completion field depth-bias cloning-curves replay: %: 
 demos-paper := --policy expert --seed 1 --episodes $(call sized,580,4) $(pile)
 demos-full := --policy expert-edge --seed 2 --episodes $(call sized,40,2) $(pile)
 demos-half := --policy expert-edge --seed 3 --episodes $(call sized,260,2) --logs $(call sized,100,8)
+demos-last := --policy expert-edge --seed 6 --episodes $(call sized,1200,2) --logs 2
 bc := $(call model,bc,$(LOGS)/bc.onnx)
 
 $(LOGS)/%/cycles.jsonl: | build
@@ -39,7 +40,7 @@ $(LOGS)/bc-seed-%.onnx: $(LOGS)/paper/labels.jsonl
 $(LOGS)/cloning-curves.md: $(foreach name,bc-paper $(call sized,bc-seed-1 bc-seed-2,),$(LOGS)/$(name).onnx)
 	trial-report $(^:.onnx=-curve.jsonl) $(tabled)
 
-$(LOGS)/bc.onnx: $(LOGS)/bc-paper.onnx $(LOGS)/full/labels.jsonl $(LOGS)/half/labels.jsonl
+$(LOGS)/bc.onnx: $(LOGS)/bc-paper.onnx $(foreach name,full half last,$(LOGS)/$(name)/labels.jsonl)
 	train-policy logs --method bc --epochs $(call sized,8,1) --batch 32 --init $^ $(trained)
 
 # The default policy, in two rounds: the second adds the piles that the first one's policy leaves.
