@@ -10,6 +10,7 @@ use crate::{Cloud, Meta, Scalar, Tally};
 
 const UNKNOWN: &str = "is not PLY, PCD, XYZ text, a depth PNG or a ROS 2 bag";
 const TITLE_LIMIT_LINES: usize = 30;
+const SAMPLE_LINES: usize = 100;
 const COLUMN_LIMIT: usize = 1024;
 
 /// How a file parts its values.
@@ -66,26 +67,19 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         (0..style.cells(&first).count()).map(name).collect()
     });
     ensure!(names.len() <= COLUMN_LIMIT, "has over {COLUMN_LIMIT} columns");
-    // A column of names or notes can't go into a PLY file.
-    let is_axis = |name: &str| ["x", "y", "z"].iter().any(|axis| name.eq_ignore_ascii_case(axis));
-    let mut samples = style.cells(&first).chain(std::iter::repeat(""));
-    let is_kept: Vec<bool> = names
-        .iter()
-        .zip(&mut samples)
-        .map(|(name, cell)| is_axis(name) || !name.is_empty() && style.number(cell).is_some())
-        .collect();
+    let mut number = lines.number() - 1;
+    lines.hold(first);
+    let mut next_block = || lines.next_block(BLOCK_BYTES).map(Option::unwrap_or_default);
+    // The first block is only what was held.
+    let opening = next_block()? + &next_block()?;
+    let is_kept = kept_columns(&names, style, &opening);
     let kept = names.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept).zip((0..).step_by(8));
     let columns: Vec<_> = kept.map(|((name, _), offset)| (name.clone(), offset, Scalar::F64)).collect();
     let layout = Layout::new(columns.clone(), 8 * columns.len())?;
-    drop(samples);
 
     let add_row = |line: &str, rows: &mut Vec<u8>| {
-        // A spreadsheet's #DIV/0! or #N/A is no comment.
-        let is_comment = line.trim_start().strip_prefix('#').is_some_and(|rest| {
-            !["DIV/", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"].iter().any(|fault| rest.starts_with(fault))
-        });
         let mut count = 0;
-        style.each_value(if is_comment { "" } else { line }, |value| {
+        style.each_value(if is_comment(line) { "" } else { line }, |value| {
             if is_kept.get(count) == Some(&true) {
                 let number = value.map_err(|cell| anyhow!("{} is {cell:.40?}, not a number", names[count]))?;
                 rows.extend_from_slice(&number.to_le_bytes());
@@ -108,10 +102,9 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         Ok(())
     };
     let mut cropper = layout.start(&choose(&Meta::default())?, Meta::default());
-    let mut number = lines.number() - 1;
-    lines.hold(first);
+    let mut opening = Some(opening);
     let read = |block: &mut String| {
-        *block = lines.next_block(BLOCK_BYTES)?.unwrap_or_default();
+        *block = opening.take().map_or_else(&mut next_block, Ok)?;
         Ok(!block.is_empty())
     };
     relay(read, |block| {
@@ -130,6 +123,25 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
         promised.unwrap_or(0)
     );
     Ok((cloud, tally))
+}
+
+/// A column of names or notes can't go into a PLY file. One bad cell among numbers doesn't make a column such.
+fn kept_columns(names: &[String], style: Style, opening: &str) -> Vec<bool> {
+    let mut leads = vec![0; names.len()];
+    for line in opening.lines().filter(|line| !is_comment(line)).take(SAMPLE_LINES) {
+        for (lead, cell) in leads.iter_mut().zip(style.cells(line)).filter(|(_, cell)| !cell.is_empty()) {
+            *lead += if style.number(cell).is_some() { 1 } else { -1 };
+        }
+    }
+    let is_axis = |name: &str| ["x", "y", "z"].iter().any(|axis| name.eq_ignore_ascii_case(axis));
+    names.iter().zip(leads).map(|(name, lead)| is_axis(name) || !name.is_empty() && lead >= 0).collect()
+}
+
+/// A spreadsheet's #DIV/0! or #N/A is none.
+fn is_comment(line: &str) -> bool {
+    line.trim_start().strip_prefix('#').is_some_and(|rest| {
+        !["DIV/", "N/A", "NAME?", "NUM!", "REF!", "VALUE!"].iter().any(|fault| rest.starts_with(fault))
+    })
 }
 
 /// The first point's line, and from the lines above it the columns' names and the count of points, if they are there.
@@ -172,6 +184,15 @@ mod tests {
         let read = cloud("x,y,z,heat\n1,2,3,\n4,5,6,7\n8,9,,\n").unwrap();
         assert_eq!(format!("{:?}", Vec::from_iter(read.column("heat").unwrap())), "[NaN, 7.0]");
         assert!(cloud("x,y,z,heat\n1,2,3,4\n4,5,6\n").unwrap_err().starts_with("line 3: has 3 values"));
+    }
+
+    #[test]
+    fn a_column_is_numbers_or_names_whatever_its_first_cell() {
+        assert!(cloud("x,y,z,heat\n1,2,3,n/a\n4,5,6,7\n").unwrap_err().starts_with("line 2: heat is"));
+        for first in ["", "12", "gate"] {
+            let read = cloud(format!("x,y,z,note\n1,2,3,{first}\n4,5,6,post\n7,8,9,rail\n")).unwrap();
+            assert_eq!((read.len(), read.fields().len()), (3, 0));
+        }
     }
 
     #[test]
