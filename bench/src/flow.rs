@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use billhook_orchard::arm::{Joints, Robot};
-use billhook_orchard::task::{EvaluationSet, Oracle};
+use billhook_orchard::evaluation::EvaluationSet;
+use billhook_orchard::task::Oracle;
 use billhook_orchard::tree::Architecture;
 use billhook_orchard::vision::{Conditions, Detail, Field, Flow, FlowSource, Stage, WINDOW_DEPTH_M, parallax};
 use glam::{DAffine3, DVec2, DVec3};

@@ -33,7 +33,7 @@ enum Subject {
     Planner {
         robot: PathBuf,
         problems: PathBuf,
-        limit_s: u64,
+        limit_s: f64,
     },
     /// All inverse solutions for the pose of each row of joints, from a JSON array on standard input.
     Inverse,
@@ -49,7 +49,7 @@ fn main() -> anyhow::Result<()> {
         Subject::FlowErrors => flow::errors()?,
         Subject::Flow { folder } => flow::figures(&folder)?,
         Subject::Planner { robot, problems, limit_s } => {
-            planner::figures(&robot, &problems, std::time::Duration::from_secs(limit_s))?
+            planner::figures(&robot, &problems, std::time::Duration::try_from_secs_f64(limit_s)?)?
         }
         Subject::Inverse => planner::inverse()?,
     };

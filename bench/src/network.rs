@@ -1,7 +1,8 @@
 //! The scoring network, on the peers' terms: random weights and points, all in the box, and a squared error.
 
 use billhook_learn::{AdamW, Matrix};
-use billhook_logyard::policy::{Design, Network, Pass, Points, Policy, PolicyFlags, Tuned, Yard};
+use billhook_logyard::crane::Yard;
+use billhook_logyard::policy::{Design, Network, Pass, Points, Policy, PolicyFlags, Tuned};
 use billhook_logyard::rig::Scene;
 use billhook_site::Site;
 use rand::RngExt;

@@ -6,10 +6,11 @@ use anyhow::Result;
 use billhook_learn::onnx::Model;
 use billhook_learn::{AdamW, Matrix};
 use billhook_orchard::arm::Robot;
+use billhook_orchard::evaluation::EvaluationSet;
 use billhook_orchard::policy::network::{ACTIONS, Network, STATE};
 use billhook_orchard::policy::observation::LENGTH;
 use billhook_orchard::rig::SimulatedArm;
-use billhook_orchard::task::{Episode, EvaluationSet, Oracle};
+use billhook_orchard::task::Oracle;
 use billhook_orchard::train::Experience;
 use billhook_orchard::tree::Architecture;
 use billhook_orchard::vision::{Conditions, FlowSource};
@@ -35,7 +36,7 @@ fn step_ms() -> Result<f64> {
         let (_, attempt) = set.problem(&oracle, episode)?;
         let stage = attempt.stage(Conditions::Paper);
         let mut arm = SimulatedArm::new(&attempt, Some(&stage));
-        let mut episode = Episode::new(&attempt, &FlowSource::Exact, &mut arm, Some(&stage))?;
+        let mut episode = attempt.begin(&FlowSource::Exact, &mut arm, Some(&stage))?;
         let experience = Experience::gather(&mut episode, |_, senses| {
             let goal = senses.base_from_tool().inverse().transform_point3(senses.cutpoint).as_vec3().normalize();
             [goal.x, goal.y, goal.z, 0.0, 0.0, 0.0]

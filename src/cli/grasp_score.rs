@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use billhook_cloud::{Bounds, ply};
-use billhook_logyard::policy::{Failures, Policy, PolicyFlags, Yard};
+use billhook_logyard::crane::Yard;
+use billhook_logyard::policy::{Failures, Policy, PolicyFlags};
 use billhook_pipe::record::Choice;
 use billhook_pipe::{Input, Outcome, Output, usage};
 

@@ -63,6 +63,9 @@ fn causes_early_success_and_targets_are_those_worked_by_hand() {
     assert_eq!(counts, [[1.0, 0.0, 1.0], [0.0; 3], [0.0, 1.0, 0.0]]);
     shell.ok("trial-report t.csv --first 2 --check early_success_pct=0 --check success_pct=25");
     shell.ok("trial-report t.csv --table targets --check gap_pct=75 --check repeat_pct=25 --check retry_pct=50");
+    let early = &shell.records("trial-report t.csv --table targets --first 3 --format json")[0];
+    let [spacing, early_spacing] = numbers(early, ["spacing", "early_spacing"]);
+    assert!((spacing - 5.2 / 3.0).abs() < 1e-5 && (early_spacing - 0.1).abs() < 1e-5, "{early}");
 }
 
 #[test]

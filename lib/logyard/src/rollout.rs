@@ -8,7 +8,8 @@ use billhook_pipe::record::{Choice, Cycle, Target};
 use billhook_pipe::seed;
 use billhook_site::Site;
 
-use crate::policy::{Expert, Policy, PolicyFlags, Yard};
+use crate::crane::Yard;
+use crate::policy::{Expert, Policy, PolicyFlags};
 use crate::rig::{PileRecipe, Scene};
 use crate::train::{Demonstration, History};
 

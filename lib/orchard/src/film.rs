@@ -6,7 +6,7 @@ use billhook_pipe::record::Record;
 use glam::{DAffine3, DQuat, DVec3};
 
 use crate::arm::{Joints, Robot};
-use crate::task::EvaluationSet;
+use crate::evaluation::EvaluationSet;
 use crate::tree::{Architecture, Part};
 
 const ARM: [u8; 3] = [170, 190, 205];

@@ -1,6 +1,7 @@
 //! Orchard pruning: trees, the UR5e, its planner, its camera, and the policies that reach for a cutpoint.
 
 pub mod arm;
+pub mod evaluation;
 pub mod film;
 pub mod plan;
 pub mod policy;

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use billhook_pipe::record::Reach;
 
+use crate::evaluation::EvaluationSet;
 use crate::policy::Policy;
 use crate::rig::Reached;
-use crate::task::{EvaluationSet, Oracle};
+use crate::task::Oracle;
 use crate::train::{Demonstration, demonstrate};
 use crate::vision::Conditions;
 

@@ -26,6 +26,16 @@ pub struct Input {
 impl Input {
     /// Opens `path`, or standard input for `-`.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_then(path, |_| ())
+    }
+
+    /// The same for megabytes at a time. In a small pipe, their writer and reader would keep waking each other.
+    pub fn open_wide(path: &Path) -> Result<Self> {
+        // What is no pipe refuses this.
+        Self::open_then(path, |file| _ = rustix::pipe::fcntl_setpipe_size(file, PIPE_BYTES))
+    }
+
+    fn open_then(path: &Path, prepare: fn(&File)) -> Result<Self> {
         let (name, file) = if path == Path::new("-") {
             if io::stdin().is_terminal() {
                 return Err(usage("standard input is a terminal; name a file, or pipe data in"));
@@ -34,10 +44,8 @@ impl Input {
         } else {
             (path.display().to_string(), File::open(path))
         };
-        let file = file.with_context(|| name.clone())?;
+        let file = file.inspect(prepare).with_context(|| name.clone())?;
         let live = !file.metadata().with_context(|| name.clone())?.is_file();
-        // In a small pipe, a large frame's writer and reader keep waking each other. What is no pipe refuses this.
-        let _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_BYTES);
         let path = (!live && path != Path::new("-")).then(|| path.to_owned());
         Ok(Self { path, ..Self::new(name, Box::new(file), live)? })
     }

@@ -15,6 +15,8 @@ const LINE_LIMIT_BYTES: usize = 1 << 28;
 pub struct Lines {
     reader: Box<dyn BufRead + Send>,
     pub(crate) source: Arc<str>,
+    /// What stands before a line's number in a message.
+    label: String,
     number: u64,
     /// Lines that have been read, and not yet given.
     held: VecDeque<String>,
@@ -24,10 +26,16 @@ impl Lines {
     pub fn new(input: Input) -> Self {
         Self {
             reader: Box::new(BufReader::with_capacity(1 << 16, decoded(input.reader))),
+            label: format!("{}:", input.name),
             source: input.name.into(),
             number: 0,
             held: VecDeque::new(),
         }
+    }
+
+    /// For a caller that puts the input's name before every fault.
+    pub fn unnamed(input: Input) -> Self {
+        Self { label: "line ".into(), ..Self::new(input) }
     }
 
     pub fn number(&self) -> u64 {
@@ -41,7 +49,7 @@ impl Lines {
     }
 
     pub fn place(&self) -> String {
-        format!("{}:{}", self.source, self.number)
+        format!("{}{}", self.label, self.number)
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<String>> {
@@ -59,12 +67,18 @@ impl Lines {
         Ok(self.held.pop_front())
     }
 
-    /// At least so many bytes of whole lines, if there are that many. Each but a file's last ends in a line feed.
-    pub fn next_block(&mut self, least_bytes: usize) -> Result<Option<String>> {
-        let text = if self.held.is_empty() { self.read(least_bytes)? } else { Some(self.held.drain(..).collect()) };
-        let text =
-            text.map(|text| if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text });
-        self.number += text.as_ref().map_or(0, |text| feeds(text.as_bytes()));
+    /// At least so many bytes of whole lines, or what is left. Each but a file's last ends in a line feed.
+    pub fn next_block(&mut self, least_bytes: usize) -> Result<String> {
+        let (before, held) = (self.number, String::from_iter(self.held.drain(..)));
+        self.number += feeds(held.as_bytes());
+        let mut text = self.read(least_bytes)?.unwrap_or_default();
+        if !held.is_empty() {
+            text.insert_str(0, &held);
+        }
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        self.number = before + feeds(text.as_bytes());
         Ok(text)
     }
 
@@ -73,8 +87,8 @@ impl Lines {
         let (mut bytes, reader) = (Vec::with_capacity(least_bytes * 9 / 8), &mut self.reader);
         let read = reader.take(least_bytes as u64).read_to_end(&mut bytes);
         let last = read.and_then(|_| reader.take(LINE_LIMIT_BYTES as u64).read_until(b'\n', &mut bytes));
-        let place = |before: &[u8]| format!("{}:{}", self.source, self.number + feeds(before) + 1);
-        let is_short = last.with_context(|| self.source.clone())? < LINE_LIMIT_BYTES;
+        let place = |before: &[u8]| format!("{}{}", self.label, self.number + feeds(before) + 1);
+        let is_short = last.with_context(|| place(&bytes))? < LINE_LIMIT_BYTES;
         ensure!(is_short, "{}: the line is over {LINE_LIMIT_BYTES} bytes long", place(&bytes[..bytes.len() - 1]));
         let no_text = |before: &[u8]| anyhow!("{}: is not UTF-8 text; save it as UTF-8", place(before));
         let text =

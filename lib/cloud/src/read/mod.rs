@@ -67,7 +67,7 @@ impl<'a> CloudReader<'a> {
     /// Opens a file, a bag's folder, or standard input for `-`.
     pub fn open(path: &Path, flags: &'a ReadFlags) -> Result<Self> {
         if !path.is_dir() {
-            return Self::new(Input::open(path)?, flags);
+            return Self::new(Input::open_wide(path)?, flags);
         }
         let name = path.display().to_string();
         let format = Format::Bag(bag::Bag::in_folder(path).with_context(|| name.clone())?.into());

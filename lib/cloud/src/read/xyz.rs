@@ -58,7 +58,7 @@ impl Style {
 }
 
 pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
-    let mut lines = Lines::new(input);
+    let mut lines = Lines::unnamed(input);
     let (first, names, promised) = preamble(&mut lines)?;
     let style = Style::of(&first);
     let names: Vec<String> = names.unwrap_or_else(|| {
@@ -69,9 +69,7 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
     ensure!(names.len() <= COLUMN_LIMIT, "has over {COLUMN_LIMIT} columns");
     let mut number = lines.number() - 1;
     lines.hold(first);
-    let mut next_block = || lines.next_block(BLOCK_BYTES).map(Option::unwrap_or_default);
-    // The first block is only what was held.
-    let opening = next_block()? + &next_block()?;
+    let opening = lines.next_block(BLOCK_BYTES)?;
     let is_kept = kept_columns(&names, style, &opening);
     let kept = names.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept).zip((0..).step_by(8));
     let columns: Vec<_> = kept.map(|((name, _), offset)| (name.clone(), offset, Scalar::F64)).collect();
@@ -104,7 +102,7 @@ pub(super) fn read(input: Input, choose: Choose) -> Result<(Cloud, Tally)> {
     let mut cropper = layout.start(&choose(&Meta::default())?, Meta::default());
     let mut opening = Some(opening);
     let read = |block: &mut String| {
-        *block = opening.take().map_or_else(&mut next_block, Ok)?;
+        *block = opening.take().map_or_else(|| lines.next_block(BLOCK_BYTES), Ok)?;
         Ok(!block.is_empty())
     };
     relay(read, |block| {
@@ -201,7 +199,7 @@ mod tests {
             let good = format!("1.5,2.5,3.5{end}").repeat(200_000).into_bytes();
             assert_eq!(cloud(good.clone()).unwrap().len(), 200_000);
             assert!(cloud([&good[..], b"1,x,3\n"].concat()).unwrap_err().starts_with("line 200001: y is"));
-            assert!(cloud([&good[..], b"1,2,\xff\n"].concat()).unwrap_err().starts_with("text:200001: is not UTF-8"));
+            assert!(cloud([&good[..], b"1,2,\xff\n"].concat()).unwrap_err().starts_with("line 200001: is not UTF-8"));
         }
     }
 }

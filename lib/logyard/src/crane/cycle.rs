@@ -6,8 +6,7 @@ use billhook_pipe::record::Grasp;
 use billhook_site::{Crane, Site, Trailer};
 use glam::{DVec2, DVec3};
 
-use super::{Joints, Kinematics, Trajectory};
-use crate::policy::Yard;
+use super::{Joints, Kinematics, Trajectory, Yard};
 
 const DESCEND_M_PER_S: f64 = 0.5;
 const LIFT_M_PER_S: f64 = 0.9;

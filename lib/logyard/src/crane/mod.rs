@@ -4,8 +4,10 @@ mod cycle;
 mod envelope;
 mod kinematics;
 mod trajectory;
+mod yard;
 
 pub use cycle::{Load, Machine, Phase, Plan};
 pub(crate) use envelope::Envelope;
 pub use kinematics::{Joints, Kinematics};
 pub use trajectory::Trajectory;
+pub use yard::Yard;

@@ -11,9 +11,8 @@ use glam::{DVec3, Quat, Vec3};
 use rand::RngExt;
 
 use super::{Departures, Layout, Log, Profile};
-use crate::crane::Plan;
+use crate::crane::{Plan, Yard};
 use crate::physics::World;
-use crate::policy::Yard;
 
 /// Diameter and length of the six sizes, whose means are the paper's 0.113 and 2.45 m.
 const SIZES_M: [(f32, f32); 6] = [(0.093, 2.55), (0.101, 2.35), (0.109, 2.6), (0.117, 2.3), (0.125, 2.5), (0.133, 2.4)];

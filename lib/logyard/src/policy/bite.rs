@@ -2,7 +2,8 @@
 
 use glam::{DVec2, DVec3};
 
-use super::{Depth, Yard};
+use super::Depth;
+use crate::crane::Yard;
 use crate::pile::{Log, Privileged};
 
 /// Logs this near along the rack make the surface at a place.

@@ -6,7 +6,8 @@ use glam::DVec3;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::{Bite, Depth, Lying, Yard};
+use super::{Bite, Depth, Lying};
+use crate::crane::Yard;
 use crate::pile::{Log, Privileged};
 
 /// The open tongs' tips are this far to either side.

@@ -7,7 +7,7 @@ use billhook_cloud::{Cloud, ply};
 use billhook_pipe::record::{Choice, RecordReader, Target};
 use billhook_pipe::{Coprocess, Input};
 
-use super::Yard;
+use crate::crane::Yard;
 
 pub(super) fn choose(program: &mut Coprocess, cloud: &Cloud, yard: &Yard, patience: Duration) -> Result<Choice> {
     let mut request = cloud.clone();

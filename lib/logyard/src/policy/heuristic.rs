@@ -6,7 +6,8 @@ use glam::{DVec2, DVec3};
 use kdtree::KdTree;
 use kdtree::distance::squared_euclidean;
 
-use super::{Depth, Yard};
+use super::Depth;
+use crate::crane::Yard;
 
 const POINTS: usize = 1024;
 /// Half the side of the box that is left out around each pole.

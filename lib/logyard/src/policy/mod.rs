@@ -1,5 +1,6 @@
 //! Policies: from a cloud to a target.
 
+mod answer;
 mod bite;
 mod depth;
 mod design;
@@ -13,7 +14,6 @@ mod points;
 mod scorer;
 mod slices;
 mod tuned;
-mod yard;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -40,7 +40,8 @@ pub(crate) use scorer::decode;
 use slices::Slicer;
 pub(crate) use slices::{Answer, SliceNetwork, Slicing};
 pub use tuned::Tuned;
-pub use yard::Yard;
+
+use crate::crane::Yard;
 
 const SHIPPED: [(&str, &[u8]); 3] = [
     ("default", include_bytes!("../../models/default.onnx")),

@@ -8,7 +8,8 @@ use billhook_pipe::record::Grasp;
 use glam::DVec3;
 use ndarray::Axis;
 
-use super::{Design, HeadKind, Network, Points, Tuned, Yard};
+use super::{Design, HeadKind, Network, Points, Tuned};
+use crate::crane::Yard;
 
 pub(super) enum Scorer {
     Native(Box<Tuned>),

@@ -7,10 +7,9 @@ use glam::{DAffine3, Vec3};
 
 use super::cause::Closure;
 use super::film::Film;
-use crate::crane::{Joints, Kinematics, Load, Machine, Phase, Trajectory};
+use crate::crane::{Joints, Kinematics, Load, Machine, Phase, Trajectory, Yard};
 use crate::physics::{Grapple, Rod, STEP_S, World, alignment, held_logs, stability};
 use crate::pile::{Layout, Log, View};
-use crate::policy::Yard;
 
 /// Physics starts when the tines are this near to something.
 const APPROACH_M: f32 = 0.1;

@@ -9,7 +9,7 @@ use billhook_site::{CropFlags, Site, Yardwork};
 use glam::{DAffine3, DVec3};
 use serde::{Deserialize, Serialize};
 
-use crate::policy::Yard;
+use crate::crane::Yard;
 
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(60);
 /// As the paper's authors measure a fill: by the fifth-highest point, away from the bin's walls.

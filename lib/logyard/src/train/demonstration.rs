@@ -11,8 +11,8 @@ use billhook_site::CropFlags;
 use glam::DVec3;
 use serde::Serialize;
 
+use crate::crane::Yard;
 use crate::pile::View;
-use crate::policy::Yard;
 use crate::rig::Scene;
 
 /// More than a policy sees, so that each epoch can sample the cloud anew.

@@ -7,7 +7,8 @@ use glam::{DAffine3, DVec2, DVec3, Vec3};
 use rand::RngExt;
 
 use super::Demonstration;
-use crate::policy::{Design, Points, Yard};
+use crate::crane::Yard;
+use crate::policy::{Design, Points};
 
 /// Cloud and target move together by up to this, as a rack drifts in its box.
 const SHIFT_M: DVec2 = DVec2::new(0.15, 0.5);

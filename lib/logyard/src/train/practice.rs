@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::explorer::{Decision, Drawn, Explorer};
 use super::reinforcement::{CriticInput, Reinforcement};
 use super::reward::{EMPTY_CYCLE, privileged_state, stacked_at};
-use crate::policy::{FEATURES, Points, Tuned, Yard, decode};
+use crate::crane::Yard;
+use crate::policy::{FEATURES, Points, Tuned, decode};
 use crate::rig::{CYCLE_LIMIT, Scene};
 
 #[derive(Default, Serialize, Deserialize)]

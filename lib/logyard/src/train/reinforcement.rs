@@ -16,7 +16,8 @@ use super::Start;
 use super::explorer::Explorer;
 use super::practice::{Practice, Round, Stint};
 use super::reward::Reward;
-use crate::policy::{FEATURES, Network, Pass, Points, Policy, Tuned, Yard};
+use crate::crane::Yard;
+use crate::policy::{FEATURES, Network, Pass, Points, Policy, Tuned};
 use crate::rig::{PileRecipe, Scene};
 use crate::rollout::{Actor, Rollout};
 

@@ -5,8 +5,9 @@ use billhook_pipe::record::Cycle;
 use glam::DVec3;
 use serde::Serialize;
 
+use crate::crane::Yard;
 use crate::pile::{Log, Privileged};
-use crate::policy::{FEATURES, Points, Yard};
+use crate::policy::{FEATURES, Points};
 
 pub(super) const EMPTY_CYCLE: f32 = -1.0;
 /// A log is stacked at a target if its axis passes this near, seen from above.

@@ -7,12 +7,12 @@ use billhook_pipe::record::{Ending, Reach};
 use billhook_pipe::seed::{self, Rng};
 use glam::{DAffine3, DQuat};
 
-use super::{Machine, SimulatedArm};
+use super::SimulatedArm;
 use crate::arm::Joints;
 use crate::plan::{Checker, Obstacles, narrowed};
 use crate::policy::{Pilot, Policy};
-use crate::task::{Cut, Episode, Errors, Motion, Oracle, Scene};
-use crate::vision::{Conditions, Stage};
+use crate::task::{Cut, Episode, Errors, Machine, Motion, Oracle, Scene};
+use crate::vision::{Conditions, FlowSource, Stage};
 
 pub struct Attempt<'a> {
     pub oracle: &'a Oracle,
@@ -37,6 +37,15 @@ impl<'a> Attempt<'a> {
         Stage::new(self.scene.scenery(), &self.oracle.robot, self.scene_from_base, self.cut.point, conditions, seed)
     }
 
+    pub fn begin<'e>(
+        &'e self,
+        flow: &'e FlowSource,
+        machine: &'e mut dyn Machine,
+        stage: Option<&'e Stage<'e>>,
+    ) -> Result<Episode<'e>> {
+        Episode::new(&self.oracle.robot, self.cut.placed(self.scene_from_base.inverse()), flow, machine, stage)
+    }
+
     pub fn simulate(&self, policy: &Policy, conditions: Conditions) -> Result<Reached> {
         let stage = policy.looks().then(|| self.stage(conditions));
         self.run(policy, Some(&mut SimulatedArm::new(self, stage.as_ref())), stage.as_ref())
@@ -57,7 +66,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn rehearse(&self, policy: &Policy, machine: &mut dyn Machine) -> Result<Reached> {
         let Some(mut pilot) = policy.start(self.oracle, self.rng())? else { return self.run(policy, None, None) };
         self.check_start()?;
-        pilot.command(&mut Episode::new(self, &policy.flow, machine, None)?.senses)?;
+        pilot.command(&mut self.begin(&policy.flow, machine, None)?.senses)?;
         Ok((Reach { reason: Some("it has seen a frame and chosen its first step".into()), ..self.record() }, None))
     }
 
@@ -101,7 +110,7 @@ impl<'a> Attempt<'a> {
         machine: &mut dyn Machine,
         stage: Option<&Stage>,
     ) -> Result<Reached> {
-        let (mut episode, mut slowest) = (Episode::new(self, &policy.flow, &mut *machine, stage)?, 0.0_f64);
+        let (mut episode, mut slowest) = (self.begin(&policy.flow, &mut *machine, stage)?, 0.0_f64);
         while episode.ending().is_none() {
             let (began, waited) = (Instant::now(), episode.senses.waited);
             let command = pilot.command(&mut episode.senses).with_context(|| format!("policy {}", policy.name))?;

@@ -11,9 +11,9 @@ use glam::{DAffine3, DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Machine;
 use crate::arm::{Joints, Robot, STEP_S, travel, twist_between};
 use crate::plan::{Checker, narrowed};
+use crate::task::Machine;
 use crate::vision::Frame;
 
 const SENSOR_PATIENCE: Duration = Duration::from_secs(20);

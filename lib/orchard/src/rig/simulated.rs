@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use glam::DVec3;
 
-use super::{Attempt, Machine};
+use super::Attempt;
 use crate::arm::Joints;
 use crate::plan::{Checker, narrowed};
+use crate::task::Machine;
 use crate::vision::{Frame, Stage};
 
 pub struct SimulatedArm<'a> {

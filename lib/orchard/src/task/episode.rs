@@ -4,9 +4,8 @@ use anyhow::Result;
 use billhook_pipe::record::Ending;
 use glam::{DAffine3, DVec3};
 
-use super::{Cut, Errors, Senses};
-use crate::arm::{Joints, Twist};
-use crate::rig::{Attempt, Machine};
+use super::{Cut, Errors, Machine, Senses};
+use crate::arm::{Joints, Robot, Twist};
 use crate::vision::{FlowSource, Stage};
 
 pub const STEP_LIMIT: usize = 120;
@@ -44,13 +43,13 @@ pub struct Episode<'a> {
 }
 
 impl<'a> Episode<'a> {
-    pub fn new(
-        attempt: &Attempt<'a>,
+    pub(crate) fn new(
+        robot: &'a Robot,
+        cut: Cut,
         flow: &'a FlowSource,
         machine: &'a mut dyn Machine,
         stage: Option<&'a Stage<'a>>,
     ) -> Result<Self> {
-        let (robot, cut) = (&attempt.oracle.robot, attempt.cut.placed(attempt.scene_from_base.inverse()));
         let cutpoint = cut.point + stage.map_or(DVec3::ZERO, |stage| stage.cutpoint_error);
         let (sight, path) = (flow.start(robot, stage)?, vec![machine.joints()]);
         Ok(Self {

@@ -2,8 +2,8 @@
 
 mod cut;
 mod episode;
-mod evaluation;
 mod goals;
+mod machine;
 mod oracle;
 mod placement;
 mod scene;
@@ -13,11 +13,10 @@ mod timing;
 pub use cut::{Cut, Errors};
 pub use episode::{Command, Episode};
 pub(crate) use episode::{STEP_LIMIT, TOP_SPEEDS};
-pub use evaluation::EvaluationSet;
 pub(crate) use goals::draw_goal;
+pub use machine::Machine;
 pub use oracle::Oracle;
-pub(crate) use placement::place_base;
-pub(crate) use placement::{BASE_IN_WORKSPACE, is_in_workspace};
+pub(crate) use placement::{BASE_IN_WORKSPACE, is_in_workspace, place_base};
 pub use scene::{Scene, Source};
 pub use senses::Senses;
 pub use timing::Motion;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use glam::{DAffine3, DVec3};
 
+use super::Machine;
 use crate::arm::{Joints, Robot};
-use crate::rig::Machine;
 use crate::vision::{Detail, Flow, Sight};
 
 pub struct Senses<'a> {

@@ -8,7 +8,7 @@ use billhook_pipe::record::{Ending, Reach};
 use super::{Demonstration, Experience};
 use crate::arm::{Joints, Robot, travel};
 use crate::rig::{Attempt, Reached, SimulatedArm};
-use crate::task::{Episode, Oracle, TOP_SPEEDS};
+use crate::task::{Oracle, TOP_SPEEDS};
 use crate::vision::{Conditions, FlowSource};
 
 /// The planner's goals are drawn at random, so the shortest of a few plans is a better lesson than the first.
@@ -42,7 +42,7 @@ pub(crate) fn demonstrate(
 
     let stage = attempt.stage(conditions);
     let mut arm = SimulatedArm::new(attempt, Some(&stage));
-    let (mut episode, mut ahead) = (Episode::new(attempt, flow, &mut arm, Some(&stage))?, &corners[1..]);
+    let (mut episode, mut ahead) = (attempt.begin(flow, &mut arm, Some(&stage))?, &corners[1..]);
     let experience = Experience::gather(&mut episode, |_, senses| {
         if ahead.len() > 1 && travel(&senses.joints(), &ahead[0]) < ARRIVED_RAD {
             ahead = &ahead[1..];

@@ -18,10 +18,11 @@ use serde_json::json;
 
 use super::experience::KNOWN;
 use super::{Demonstration, Experience};
+use crate::evaluation::EvaluationSet;
 use crate::policy::model_bytes;
 use crate::policy::network::{Network, STATE};
 use crate::rig::SimulatedArm;
-use crate::task::{Episode, EvaluationSet, Oracle};
+use crate::task::Oracle;
 use crate::tree::Architecture;
 use crate::vision::{Conditions, FlowFlags, FlowSource};
 
@@ -244,7 +245,7 @@ impl Run<'_> {
         let (_, attempt) = set.problem(self.oracle, number)?;
         let (stage, rng, mut state) = (attempt.stage(Conditions::Paper), &mut attempt.rng(), Matrix::zeros((1, STATE)));
         let mut arm = SimulatedArm::new(&attempt, Some(&stage));
-        let (mut episode, mut is_finite) = (Episode::new(&attempt, &self.flow, &mut arm, Some(&stage))?, true);
+        let (mut episode, mut is_finite) = (attempt.begin(&self.flow, &mut arm, Some(&stage))?, true);
         let experience = Experience::gather(&mut episode, |observation, _| {
             let row = ArrayView2::from_shape((1, observation.len()), observation).expect("it is one row");
             let mut pass = self.network.forward(row, state.view());

@@ -1,9 +1,10 @@
 use billhook_cloud::Shape;
 use billhook_orchard::arm::Robot;
+use billhook_orchard::evaluation::EvaluationSet;
 use billhook_orchard::plan::{Pose, between, distance};
 use billhook_orchard::policy::Policy;
 use billhook_orchard::rig::Attempt;
-use billhook_orchard::task::{EvaluationSet, Oracle};
+use billhook_orchard::task::Oracle;
 use billhook_orchard::tree::Architecture;
 use billhook_orchard::vision::Conditions;
 use billhook_site::Arm;

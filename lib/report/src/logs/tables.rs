@@ -113,14 +113,19 @@ impl LogTrials {
                     .collect::<Vec<_>>()
             })
         };
-        let measures = [
+        let spacing = |name, cycles: u32| {
+            Measure::new(Column::spread(name, 2), move |one: &Episode| {
+                let pairs = one.steps.windows(2).filter(|pair| pair[1].number <= cycles);
+                pairs.filter_map(|pair| pair[0].distance(&pair[1])).collect::<Vec<_>>()
+            })
+        };
+        let mut measures = vec![
             share("gap_pct", |step, _| step.is_over_gap),
             share("repeat_pct", |step, before| Some(step.is_over_gap? & repeats(step, before)?)),
             share("retry_pct", |step, before| Some(repeats(step, before)? && !before?.succeeded()?)),
-            Measure::new(Column::spread("spacing", 2), |one: &Episode| {
-                one.steps.windows(2).filter_map(|pair| pair[0].distance(&pair[1])).collect::<Vec<_>>()
-            }),
+            spacing("spacing", u32::MAX),
         ];
+        measures.extend(settings.first.map(|cycles| spacing("early_spacing", cycles)));
         summarise("Targets", &self.0, &measures, settings)
     }
 }

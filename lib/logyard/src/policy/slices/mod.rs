@@ -13,7 +13,8 @@ use grain::along_the_grain;
 pub(crate) use network::{Answer, SliceNetwork};
 pub(crate) use slicing::Slicing;
 
-use super::{Design, Yard};
+use super::Design;
+use crate::crane::Yard;
 
 /// A slice is a candidate if the odds that a log lies there are over e to this power.
 const LEAST_PRESENCE: f32 = 0.0;

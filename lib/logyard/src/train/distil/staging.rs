@@ -9,8 +9,8 @@ use glam::{DAffine3, DMat3, DQuat, DVec2, DVec3, Quat};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
+use crate::crane::Yard;
 use crate::pile::{Departures, Layout, Log, View};
-use crate::policy::Yard;
 use crate::train::History;
 
 /// Half a wide camera's view, as the tangent of its angle.

@@ -8,9 +8,10 @@ use glam::DVec3;
 use ndarray::{ArrayView1, Axis};
 use rand::seq::SliceRandom;
 
+use crate::crane::Yard;
 use crate::physics::Rod;
 use crate::pile::{Layout, Log, Privileged};
-use crate::policy::{Bite, Lying, Yard};
+use crate::policy::{Bite, Lying};
 use crate::train::History;
 
 /// The pile is described in strips along the rack, about the target: narrow ones, and wide ones beyond the tongs.

@@ -8,8 +8,8 @@ use glam::{DVec2, DVec3};
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
-use super::{Cut, Oracle, Scene, place_base};
 use crate::rig::Attempt;
+use crate::task::{Cut, Oracle, Scene, place_base};
 use crate::tree::{Architecture, PAPER_MIN_LENGTH_M, Row, Stretch};
 
 const DIRECTIONS: u64 = 1000;

@@ -1,0 +1,28 @@
+//! What a reach needs of an arm.
+
+use anyhow::Result;
+use glam::DVec3;
+
+use crate::arm::Joints;
+use crate::vision::Frame;
+
+pub trait Machine {
+    fn joints(&self) -> Joints;
+
+    /// Goes straight from each waypoint to the next, one in each step. Gives what it hit, or would have.
+    fn follow(&mut self, waypoints: &[Joints]) -> Result<Option<String>>;
+
+    /// Goes back through waypoints that it has passed.
+    fn leave(&mut self, waypoints: &[Joints]) -> Result<()>;
+
+    fn frame(&mut self) -> Result<Frame>;
+
+    /// What the two time-of-flight sensors read, left and right along the tool's x.
+    fn ranges(&mut self) -> Result<[Option<f64>; 2]>;
+
+    /// A depth camera's points, in the frame of the wrist camera.
+    fn depths(&mut self) -> Result<Vec<DVec3>>;
+
+    /// How many steps have brushed thin wood, if that can be known.
+    fn brushes(&self) -> Option<u64>;
+}
