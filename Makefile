@@ -9,6 +9,8 @@ DATA ?= ../shared/data
 export DATA := $(abspath $(DATA))
 BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/release
 export PATH := $(BIN):$(abspath $(VENV))/bin:$(PATH)
+# Physics is quicker with AVX2, and gives the same results. A RUSTFLAGS of your own replaces this.
+export CARGO_BUILD_RUSTFLAGS ?= $(shell grep -qsw avx2 /proc/cpuinfo && echo -Ctarget-feature=+avx2)
 
 .PHONY: build demo test man lint check-outside bench fuzz faults
 
@@ -58,7 +60,7 @@ faults:
 
 # SUITES names some of the files in bench/suites; the default is all.
 bench: build $(VENV)/for-bench
-	cd bench/spheres && cargo build --release --locked --target-dir target
+	cd bench/spheres && env -u CARGO_BUILD_RUSTFLAGS cargo build --release --locked --target-dir target
 	python bench/run.py $(SUITES)
 
 $(VENV)/for-%: %/requirements.txt

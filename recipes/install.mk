@@ -23,8 +23,9 @@ install: build
 	  BILLHOOK_COMPLETE=fish $(BIN)/$$tool >"$(into)/share/fish/vendor_completions.d/$$tool.fish"; \
 	done
 
-# Both need a C library no older than that of the machine that makes them.
-dist: build
+# Both run without AVX2, and need a C library no older than that of the machine that makes them.
+dist: export CARGO_BUILD_RUSTFLAGS :=
+dist:
 	rm -rf $(DIST) && mkdir -p $(DIST)/deb/DEBIAN
 	$(MAKE) install DESTDIR= PREFIX=$(DIST)/$(tarball)
 	tar -C $(DIST) --owner=0 --group=0 -czf $(DIST)/$(tarball).tar.gz $(tarball)

@@ -91,7 +91,6 @@ $(LOGS)/table2.md: $(foreach seed,$(call sized,1 2 3,1),$(foreach variant,$(vari
 
 # Evaluation. A policy without a line here is a built-in one.
 policy-bc := $(bc)
-policy-bc-farthest := $(bc) --sample farthest
 policy-default := $(default)
 policy-bc-rl := $(call model,bc-rl,$(LOGS)/bc-rl.onnx)
 $(foreach name,rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
@@ -142,11 +141,11 @@ $(LOGS)/bias/%/tuned.jsonl: $(LOGS)/bias/%/site.json $(LOGS)/bias/%/tuned.onnx
 $(LOGS)/depth-bias.md: $(foreach run,0.6/default 0.4/default 0.4/tuned 0.8/default 0.8/tuned,$(LOGS)/bias/$(run).jsonl)
 	trial-report $^ $(tabled)
 
-$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-farthest bc-rl default,$(LOGS)/piles/$(name).jsonl)
+$(LOGS)/calibration.md: $(foreach name,expert heuristic bc bc-rl default,$(LOGS)/piles/$(name).jsonl)
 	trial-report $^ $(tabled)
 
 $(LOGS)/table1.md: $(foreach name,expert heuristic rl regression bc bc-rl,$(LOGS)/piles/$(name).jsonl)
-	{ trial-report $^ --format markdown; echo; trial-report $^ --table targets --format markdown; } >$@
+	{ trial-report $^ --format markdown; echo; trial-report $^ --table targets --first 5 --format markdown; } >$@
 
 empty-racks:
 	RACKS=1000 cargo test --release --workspace --locked --lib a_bare_rack -- --show-output
