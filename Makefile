@@ -9,8 +9,9 @@ DATA ?= ../shared/data
 export DATA := $(abspath $(DATA))
 BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/release
 export PATH := $(BIN):$(abspath $(VENV))/bin:$(PATH)
-# Physics is quicker with AVX2, and gives the same results. A RUSTFLAGS of your own replaces this.
-export CARGO_BUILD_RUSTFLAGS ?= $(shell grep -qsw avx2 /proc/cpuinfo && echo -Ctarget-feature=+avx2)
+# With AVX2, physics is quicker and gives the same results. That is only for AMD's Zen, which alone has clzero: Intel's
+# processors may stall where libm's SSE square root meets AVX code. A RUSTFLAGS of your own replaces this.
+export CARGO_BUILD_RUSTFLAGS ?= $(shell grep -qsw clzero /proc/cpuinfo && echo -Ctarget-feature=+avx2)
 
 .PHONY: build demo test man lint check-outside bench fuzz faults
 

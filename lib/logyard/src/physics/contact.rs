@@ -27,13 +27,19 @@ struct Touch {
 
 impl Touch {
     /// A line of contact along `axis`. Each end is split in two sideways, which resists rolling as bark and knots do.
+    #[inline(always)]
     fn line(normal: Vec3, axis: Vec3, ends: [(Vec3, f32); 2]) -> Self {
         let side = normal.cross(axis).normalize_or_zero() * PATCH_HALF_WIDTH_M;
-        let point = |id: u32| {
-            let (point, gap) = ends[id as usize / 2];
-            Some((id, if id.is_multiple_of(2) { point - side } else { point + side }, gap))
-        };
-        Self { normal, points: [0, 1, 2, 3].map(point) }
+        let [(a, a_gap), (b, b_gap)] = ends;
+        Self {
+            normal,
+            points: [
+                Some((0, a - side, a_gap)),
+                Some((1, a + side, a_gap)),
+                Some((2, b - side, b_gap)),
+                Some((3, b + side, b_gap)),
+            ],
+        }
     }
 
     /// `rail` is the axis of the one that is a rail, if either is.
@@ -90,16 +96,16 @@ impl Touch {
         prediction: f32,
     ) -> Result<Option<Self>, Unsupported> {
         let placed = |rod: &Rod| rod.placed(first_from_second.translation, first_from_second.rotation);
-        // Rails are rapier's capsules, which tells them from all else.
-        let rail =
-            first.as_capsule().map(|rail| Rod { ends: [rail.segment.a, rail.segment.b], radii: [rail.radius; 2] });
-        match (first.as_shape::<Rod>().or(rail.as_ref()), second.as_shape::<Rod>()) {
-            (Some(a), Some(b)) => {
-                Ok(Self::between_rods(a, &placed(b), rail.map(|rail| rail.span().normalize()), prediction))
-            }
-            (None, Some(rod)) => {
-                Ok(Some(Self::on_plane(first.as_halfspace().ok_or(Unsupported)?.normal, &placed(rod))))
-            }
+        match (first.as_shape::<Rod>(), second.as_shape::<Rod>()) {
+            (Some(a), Some(b)) => Ok(Self::between_rods(a, &placed(b), None, prediction)),
+            // Rails are rapier's capsules, which tells them from all else.
+            (None, Some(rod)) => Ok(match first.as_capsule() {
+                Some(rail) => {
+                    let rail = Rod { ends: [rail.segment.a, rail.segment.b], radii: [rail.radius; 2] };
+                    Self::between_rods(&rail, &placed(rod), Some(rail.span().normalize()), prediction)
+                }
+                None => Some(Self::on_plane(first.as_halfspace().ok_or(Unsupported)?.normal, &placed(rod))),
+            }),
             (Some(_), None) => {
                 let flipped = Self::between(&first_from_second.inverse(), second, first, prediction)?;
                 Ok(flipped.map(|Self { normal, points }| Self {
@@ -142,19 +148,19 @@ impl PersistentQueryDispatcher<ContactManifoldData, ContactData> for RodContacts
         prediction: f32,
         manifold: &mut ContactManifold,
     ) -> Result<(), Unsupported> {
-        // The last step's impulses start the solver off.
+        // The last step's impulses start the solver off. A point's feature is its identity, which only this reads.
         let mut earlier = [ContactData::default(); 6];
         for contact in manifold.points.drain(..) {
-            earlier[contact.fid1.unpack().unwrap_face() as usize] = contact.data;
+            earlier[contact.fid1.0 as usize] = contact.data;
         }
         let Some(Touch { normal, points }) = Touch::between(first_from_second, first, second, prediction)? else {
             return Ok(());
         };
         manifold.local_n1 = normal;
         manifold.local_n2 = first_from_second.rotation.inverse() * -normal;
-        for (id, point, gap) in points.into_iter().flatten().filter(|&(_, _, gap)| gap < prediction) {
+        for &(id, point, gap) in points.iter().flatten().filter(|point| point.2 < prediction) {
             let (feature, on_second) =
-                (PackedFeatureId::face(id), first_from_second.inverse_transform_point(point + normal * gap));
+                (PackedFeatureId(id), first_from_second.inverse_transform_point(point + normal * gap));
             manifold.points.push(TrackedContact {
                 data: earlier[id as usize],
                 ..TrackedContact::new(point, on_second, feature, feature, gap)

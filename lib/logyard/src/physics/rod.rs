@@ -74,6 +74,7 @@ impl Rod {
     }
 
     /// Where the two axes come closest.
+    #[inline(always)]
     pub fn nearest(&self, other: &Self) -> Station {
         let (place, _) = nearest_places((&self.ends[0], &self.ends[1]), (&other.ends[0], &other.ends[1]));
         self.station(place.barycentric_coordinates()[1], other)
@@ -101,7 +102,7 @@ impl Shape for Rod {
     }
 
     fn compute_aabb(&self, position: &Pose) -> Aabb {
-        self.envelope().aabb(position)
+        Self { ends: [position * self.ends[0], position * self.ends[1]], ..*self }.compute_local_aabb()
     }
 
     fn compute_local_bounding_sphere(&self) -> BoundingSphere {
