@@ -108,7 +108,7 @@ $(LOGS)/field/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	rollout logs --policy $(or $(policy-$*),$*) --name $* --conditions field --seed 902 --episodes $(MORE_PILES) $(pile) $(resumed)
 
 $(LOGS)/completion.md: $(foreach name,bc bc-rl,$(LOGS)/more-piles/$(name).jsonl)
-	trial-report $^ $(tabled)
+	trial-report $^ --compare bc $(tabled)
 
 $(LOGS)/field.md: $(foreach name,heuristic default,$(LOGS)/field/$(name).jsonl)
 	{ trial-report $^ --pooled --format markdown; echo; trial-report $^ --table causes --format markdown; } >$@

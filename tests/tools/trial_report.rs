@@ -66,6 +66,7 @@ fn causes_early_success_and_targets_are_those_worked_by_hand() {
     let early = &shell.records("trial-report t.csv --table targets --first 3 --format json")[0];
     let [spacing, early_spacing] = numbers(early, ["spacing", "early_spacing"]);
     assert!((spacing - 5.2 / 3.0).abs() < 1e-5 && (early_spacing - 0.1).abs() < 1e-5, "{early}");
+    shell.ok("trial-report t.csv --table targets --first 4 --check 'early_near_pct>66' --check 'early_near_pct<67'");
 }
 
 #[test]

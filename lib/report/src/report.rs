@@ -23,7 +23,7 @@ pub struct Settings {
     /// Treat a row's log trials as one campaign: ratios of summed counts, and means over all successful cycles; for curves, average each run's second half
     #[arg(long)]
     pub pooled: bool,
-    /// Add early_success_pct, or among targets early_spacing, over each trial's first N cycles
+    /// Add the early_ measures, which are over each trial's first N cycles
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub first: Option<u32>,
     /// Add each row's difference from this policy, on the episodes that both ran

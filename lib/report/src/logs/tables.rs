@@ -13,6 +13,8 @@ use crate::table::{Column, Figure, Table};
 
 /// A target this near to the one before repeats it.
 const REPEAT_M: f64 = 0.15;
+/// And one this near works the same area.
+const NEAR_M: f64 = 1.0;
 
 impl LogTrials {
     /// Each measure is taken per episode and then averaged, or when pooled over all cycles at once.
@@ -113,21 +115,25 @@ impl LogTrials {
                     .collect::<Vec<_>>()
             })
         };
-        let spacing = |name, cycles: u32| {
-            Measure::new(Column::spread(name, 2), move |one: &Episode| {
-                let pairs = one.steps.windows(2).filter(|pair| pair[1].number <= cycles);
-                pairs.filter_map(|pair| pair[0].distance(&pair[1])).collect::<Vec<_>>()
-            })
-        };
         let mut measures = vec![
             share("gap_pct", |step, _| step.is_over_gap),
             share("repeat_pct", |step, before| Some(step.is_over_gap? & repeats(step, before)?)),
             share("retry_pct", |step, before| Some(repeats(step, before)? && !before?.succeeded()?)),
-            spacing("spacing", u32::MAX),
+            Measure::new(Column::spread("spacing", 2), |one| spacings(one, u32::MAX)),
         ];
-        measures.extend(settings.first.map(|cycles| spacing("early_spacing", cycles)));
+        if let Some(cycles) = settings.first {
+            let is_near = move |one: &Episode| spacings(one, cycles).into_iter().map(|apart| percent(apart <= NEAR_M));
+            measures.push(Measure::new(Column::spread("early_spacing", 2), move |one| spacings(one, cycles)));
+            measures.push(Measure::new(Column::plain("early_near_pct", 1), is_near));
+        }
         summarise("Targets", &self.0, &measures, settings)
     }
+}
+
+/// From each target to the next, among the first `cycles`.
+fn spacings(episode: &Episode, cycles: u32) -> Vec<f64> {
+    let pairs = episode.steps.windows(2).filter(|pair| pair[1].number <= cycles);
+    pairs.filter_map(|pair| pair[0].distance(&pair[1])).collect()
 }
 
 fn repeats(step: &Step, before: Option<&Step>) -> Option<bool> {
