@@ -93,7 +93,7 @@ $(LOGS)/table2.md: $(foreach seed,$(call sized,1 2 3,1),$(foreach variant,$(vari
 policy-bc := $(bc)
 policy-default := $(default)
 policy-bc-rl := $(call model,bc-rl,$(LOGS)/bc-rl.onnx)
-$(foreach name,rl regression tight,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
+$(foreach name,rl regression,$(eval policy-$(name) := $(LOGS)/$(name).onnx))
 
 $(LOGS)/piles/%.jsonl: $$(call model-files,$$(policy-$$*)) | build
 	mkdir -p $(@D)
@@ -113,15 +113,21 @@ $(LOGS)/completion.md: $(foreach name,bc bc-rl,$(LOGS)/more-piles/$(name).jsonl)
 $(LOGS)/field.md: $(foreach name,heuristic default,$(LOGS)/field/$(name).jsonl)
 	{ trial-report $^ --pooled --format markdown; echo; trial-report $^ --table causes --format markdown; } >$@
 
-# The paper's Fig. 13: each way of cloning answers the same clouds, from a trial in the field.
-$(LOGS)/replay.md: $(LOGS)/bc-paper.onnx $(LOGS)/regression.onnx $(LOGS)/tight.onnx
+$(LOGS)/clones/%.jsonl: $(LOGS)/%.onnx
+	mkdir -p $(@D)
+	rollout logs --policy $< --name $* --conditions field --seed 902 --episodes $(call sized,50,1) $(pile) $(resumed)
+
+# The paper's Fig. 13: each way of cloning answers the same clouds, from a trial in the field. Then each has trials of its own.
+clones := bc-paper regression tight
+$(LOGS)/replay.md: $(clones:%=$(LOGS)/clones/%.jsonl) | $(clones:%=$(LOGS)/%.onnx)
 	rm -rf $(LOGS)/replay && mkdir $(LOGS)/replay
 	crane-exec trial --rig sim:$(LOGS)/replay/pile.json --conditions field --seed 902 --episode 1 $(pile) --record $(LOGS)/replay >/dev/null
-	for model in $^; do grasp-score $(LOGS)/replay/*.ply --site testbed --policy $$model; done >$(LOGS)/replay/targets.jsonl
-	for cloud in $(LOGS)/replay/*.ply; do \
-	  for model in $^; do grasp-score $$cloud --site testbed --policy $$model; done | cloud-view $$cloud - -o $${cloud%.ply}.png; \
+	cd $(LOGS); for cloud in replay/*.ply; do \
+	  for model in $(notdir $|); do grasp-score $$cloud --site testbed --policy $$model; done \
+	  | tee -a replay/targets.jsonl | cloud-view $$cloud - -o $${cloud%.ply}.png; \
 	done
-	echo "A picture of each cloud with its three targets, and targets.jsonl, are in $(LOGS)/replay" >$@
+	for table in summary causes targets; do trial-report $^ --pooled --table $$table --format markdown; echo; done >$@
+	echo "A picture of each cloud with its three targets, and targets.jsonl, are in $(LOGS)/replay" >>$@
 
 # A crane whose tongs close 0.2 m too low or too high. The stem is its standoff, which should be 0.6.
 $(LOGS)/bias/%/site.json: lib/site/testbed.json

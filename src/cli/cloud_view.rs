@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use billhook_cloud::{Cloud, CloudReader, Crop, Picture, ReadFlags, Sampling, ply};
-use billhook_logyard::rig::{add_target, film_trial};
+use billhook_logyard::rig::{add_targets, film_trial};
 use billhook_orchard::arm::Robot;
 use billhook_orchard::film::{add_mesh, film_reach, grow_again};
 use billhook_orchard::tree::Architecture;
-use billhook_pipe::record::{Choice, Cycle, Record, RecordReader, Target};
+use billhook_pipe::record::{Cycle, Record, RecordReader, Target};
 use billhook_pipe::{Input, Outcome, Output, not_negative, usage};
 use billhook_report::view::{self, Colouring, Viewpoint};
 use billhook_site::{CropFlags, Mount};
@@ -163,11 +163,8 @@ impl Args {
             cycles.sort_by_key(|cycle| cycle.cycle);
             picture = film_trial(&self.site.or_testbed()?, &cycles).with_context(|| first.place())?;
         } else if first.has("yaw") || first.has("status") {
-            for record in records.iter().filter(|record| is_of(record, episode)) {
-                if let Choice::Grasp(grasp) = Target::from_record(record)?.choice {
-                    add_target(&mut picture, &grasp);
-                }
-            }
+            let targets = records.iter().filter(|record| is_of(record, episode)).map(Target::from_record);
+            add_targets(&mut picture, &targets.collect::<Result<Vec<_>>>()?);
         } else {
             bail!(usage(format_args!("{}: is not a target, cycle, reach or path record", first.place())));
         }

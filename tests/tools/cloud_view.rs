@@ -23,6 +23,16 @@ fn from_plus_x_a_high_point_at_plus_y_is_yellow_and_at_the_upper_right() {
 }
 
 #[test]
+fn each_policy_s_target_has_its_colour() {
+    let shell = Shell::new();
+    shell.write("t.csv", "policy,x,y,z,yaw\na,0,0,0,0\nb,0,1,0,0\n");
+    shell.ok("cloud-view t.csv --azimuth-deg 0 --elevation-deg 0 --width 1200 --height 400 -o t.png");
+    let [a, _] =
+        centre_of(&shell.read("t.png"), |[red, green, blue]| red > 90 && green < red / 4 && blue < 10).unwrap();
+    assert!(a < 450.0, "only the pin at the left is red, but the red's centre is at {a}");
+}
+
+#[test]
 fn a_target_a_trial_and_a_reach_are_drawn() {
     let shell = Shell::new();
     shell.ok("export BILLHOOK_SITE=testbed

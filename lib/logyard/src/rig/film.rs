@@ -1,5 +1,7 @@
 //! Films a simulated trial. A trial's records are enough to run it again, since the simulator is deterministic.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use billhook_cloud::{Bounds, Frustum, Mesh, Picture, Placement};
 use billhook_pipe::record::{Choice, Cycle, Grasp, Target};
@@ -15,7 +17,8 @@ use crate::pile::{Conditions, Layout, Log, Profile};
 const BARKS: [[u8; 3]; 3] = [[181, 136, 90], [160, 116, 74], [199, 158, 110]];
 const STEEL: [u8; 3] = [0, 114, 178];
 const RACK: [u8; 3] = [130, 130, 130];
-const TARGET: [u8; 3] = [213, 40, 0];
+/// For each policy in turn. None of them is in the scale that colours a cloud.
+const TARGETS: [[u8; 3]; 5] = [[213, 40, 0], [0, 0, 0], [230, 60, 220], [255, 160, 0], [130, 90, 50]];
 
 /// The grapple as physics has it: its head's pose, and its rods.
 type Held = (DAffine3, Vec<Rod>);
@@ -30,15 +33,27 @@ pub(super) struct Film {
     crane: Vec<usize>,
 }
 
+/// Where they are of several policies, each has its colour.
+pub fn add_targets(picture: &mut Picture, targets: &[Target]) {
+    let policies = BTreeSet::from_iter(targets.iter().map(|target| target.policy.as_deref()));
+    for (&policy, colour) in policies.iter().zip(TARGETS.into_iter().cycle()) {
+        for target in targets.iter().filter(|target| target.policy.as_deref() == policy) {
+            if let Choice::Grasp(grasp) = &target.choice {
+                add_pin(picture, grasp, policy.filter(|_| policies.len() > 1), colour);
+            }
+        }
+    }
+}
+
 /// A pin through the target, with a bar along its yaw at either end: the target itself is under the surface.
-pub fn add_target(picture: &mut Picture, grasp: &Grasp) -> usize {
+fn add_pin(picture: &mut Picture, grasp: &Grasp, name: Option<&str>, colour: [u8; 3]) -> usize {
     let (target, along, mut mesh) =
         (DVec3::from(grasp.position), DVec2::from_angle(grasp.yaw).extend(0.0) * 0.5, Mesh::default());
     let top = target + DVec3::Z * 0.7;
     for ends in [[target, top], [target - along, target + along], [top - along, top + along]] {
-        mesh.add_tube(&ends, &[0.018; 2], 8, TARGET, 0);
+        mesh.add_tube(&ends, &[0.018; 2], 8, colour, 0);
     }
-    picture.explain("target and yaw", TARGET);
+    picture.explain(name.unwrap_or("target and yaw"), colour);
     picture.add(mesh)
 }
 
@@ -62,7 +77,7 @@ pub fn film_trial(site: &Site, cycles: &[Cycle]) -> Result<Picture> {
         film.caption =
             format!("{}, cycle {number}: takes {} of {} logs", cycle.policy, cycle.held.unwrap_or(0), film.logs.len());
         film.picture.next_frame(film.caption.clone());
-        let pin = add_target(&mut film.picture, &grasp);
+        let pin = add_pin(&mut film.picture, &grasp, None, TARGETS[0]);
         let again = scene.filmed_grasp(&Target::new(Choice::Grasp(grasp)), Some(&mut film))?.unwrap_or_default();
         film.picture.place(pin, None);
         ensure!(

@@ -18,7 +18,7 @@ use billhook_pipe::record::{Cycle, Target};
 use billhook_site::SiteFile;
 use billhook_wire::{Address, plc};
 pub use emulator::{emulate, emulated_site};
-pub use film::{add_target, film_trial};
+pub use film::{add_targets, film_trial};
 pub use journal::Journal;
 use real::RealCrane;
 pub use scene::{PileRecipe, Scene};
