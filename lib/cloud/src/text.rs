@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 /// Text is best handed over in blocks of about this size.
 pub(crate) const BLOCK_BYTES: usize = 1 << 20;
-const PART_BYTES: usize = 1 << 16;
+const PART_BYTES: usize = 1 << 15;
 const PART_ROWS: usize = 2048;
 const BLOCK_PARTS: usize = 16;
 
@@ -35,7 +35,7 @@ pub(crate) fn read_lines<T: Default + Send>(
         }
         part
     };
-    (0..block.len()).into_par_iter().step_by(PART_BYTES).map(part).collect()
+    (0..block.len()).into_par_iter().step_by(PART_BYTES).with_max_len(1).map(part).collect()
 }
 
 /// The number that `text` starts with, and its length.
@@ -50,7 +50,9 @@ pub(crate) fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
 /// The same for up to three digits. Colours are most of a row, and their lengths would defeat a loop's prediction.
 #[inline(always)]
 pub(crate) fn leading_small_whole(text: &[u8]) -> Option<(u32, usize)> {
-    let word = u32::from_le_bytes(*text.first_chunk()?);
+    // A row's last number has nothing after it.
+    let padded = || std::array::from_fn(|place| text.get(place).copied().unwrap_or(b' '));
+    let word = u32::from_le_bytes(text.first_chunk().copied().unwrap_or_else(padded));
     let digits = word ^ 0x3030_3030;
     let length = ((digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080).trailing_zeros() / 8;
     let [_, hundreds, tens, ones] = digits.unbounded_shl(32 - 8 * length).to_le_bytes().map(u32::from);
@@ -104,8 +106,10 @@ mod tests {
         let bytes = b"0189.eE-+ ,/:\x8a\xff";
         for code in 0..bytes.len().pow(4) {
             let start = [0, 1, 2, 3].map(|place| bytes[code / bytes.len().pow(place) % bytes.len()]);
-            let text = [&start[..], b"5"].concat();
-            assert_eq!(leading_number(&text), fast_float2::parse_partial(&text).ok(), "{text:?}");
+            let whole = [&start[..], b"5"].concat();
+            for text in (0..=whole.len()).map(|length| &whole[..length]) {
+                assert_eq!(leading_number(text), fast_float2::parse_partial(text).ok(), "{text:?}");
+            }
         }
     }
 

@@ -75,7 +75,7 @@ impl Lines {
         if !held.is_empty() {
             text.insert_str(0, &held);
         }
-        if text.contains('\r') {
+        if memchr::memchr(b'\r', text.as_bytes()).is_some() {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
         self.number = before + feeds(text.as_bytes());
@@ -93,7 +93,7 @@ impl Lines {
         let no_text = |before: &[u8]| anyhow!("{}: is not UTF-8 text; save it as UTF-8", place(before));
         let text =
             String::from_utf8(bytes).map_err(|error| no_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
-        match text.find('\0') {
+        match memchr::memchr(0, text.as_bytes()) {
             Some(at) => Err(no_text(&text.as_bytes()[..at])),
             None => Ok(Some(text).filter(|text| !text.is_empty())),
         }
