@@ -103,7 +103,7 @@ impl Args {
     fn picture(&self) -> Result<Picture> {
         let (mut picture, mut records, mut cloud) = (Picture::default(), Vec::new(), None::<Cloud>);
         for path in Input::paths(&self.files) {
-            let reader = match (!path.is_dir()).then(|| Input::open(path)).transpose()? {
+            let reader = match (!path.is_dir()).then(|| Input::open_wide(path)).transpose()? {
                 Some(input) if ply::is_mesh(&input) => {
                     let mut reader = ply::Reader::new(input);
                     while let Some(mesh) = reader.next_mesh()? {

@@ -102,7 +102,7 @@ impl Shape for Rod {
     }
 
     fn compute_aabb(&self, position: &Pose) -> Aabb {
-        Self { ends: [position * self.ends[0], position * self.ends[1]], ..*self }.compute_local_aabb()
+        self.placed(position.translation, position.rotation).compute_local_aabb()
     }
 
     fn compute_local_bounding_sphere(&self) -> BoundingSphere {
