@@ -38,7 +38,7 @@ $(LOGS)/bc-seed-%.onnx: $(LOGS)/paper/labels.jsonl
 	train-policy logs --method bc --epochs $(call sized,12,1) --seed $* $< $(trained)
 
 $(LOGS)/cloning-curves.md: $(foreach name,bc-paper $(call sized,bc-seed-1 bc-seed-2,),$(LOGS)/$(name).onnx)
-	trial-report $(^:.onnx=-curve.jsonl) $(tabled)
+	trial-report $(^:.onnx=-curve.jsonl) --figures $(basename $@) $(tabled)
 
 $(LOGS)/bc.onnx: $(LOGS)/bc-paper.onnx $(foreach name,full half last,$(LOGS)/$(name)/labels.jsonl)
 	train-policy logs --method bc --epochs $(call sized,8,1) --batch 32 --init $^ $(trained)
@@ -69,7 +69,6 @@ variant-scratch-additive := --reward normalised-sum
 variant-tuned := --init $(bc)
 variant-tuned-encoder := --init $(bc) --train-encoder
 variant-tuned-cloud := --init $(bc) --critic cloud
-variants := $(patsubst variant-%,%,$(sort $(filter variant-%,$(.VARIABLES))))
 
 $(LOGS)/bc-rl.onnx: $(call model-files,$(bc)) | build
 	mkdir -p $(@D)
@@ -84,10 +83,20 @@ $(LOGS)/ablation/%.onnx: $(call model-files,$(bc)) | build
 	mkdir -p $(@D)
 	$(ppo) $(variant-$(*D)) --seed $(*F) --cycles $(call budgeted,4000,1) $(call sized,--racks 25 --screens 1,) $(trained)
 
-$(LOGS)/table2.md: $(foreach seed,$(call sized,1 2 3,1),$(foreach variant,$(variants),$(LOGS)/ablation/$(variant)/$(seed).onnx))
+# The paper's three comparisons. Each also fills a directory with its curves, which are Figs. 11 and 12.
+compared-head := scratch scratch-gaussian
+compared-reward := scratch scratch-normalised scratch-count scratch-additive
+compared-recipe := tuned tuned-encoder tuned-cloud
+compared = $(foreach seed,$(call sized,1 2 3,1),$(compared-$(1):%=$(LOGS)/ablation/%/$(seed).onnx))
+$(LOGS)/table2/%.md: $$(call compared,$$*)
+	mkdir -p $(@D)
 	for model in $^; do \
 	  sed "s/^{/{\"policy\":\"$$(basename $$(dirname $$model))\",/" $${model%.onnx}-curve.jsonl; \
-	done | trial-report --pooled $(tabled)
+	done | trial-report --pooled --figures $(basename $@) $(tabled)
+
+$(LOGS)/table2.md: $(foreach name,head reward recipe,$(LOGS)/table2/$(name).md)
+	for table in $^; do cat $$table; echo; done >$@
+	echo "The curves of each comparison are in $(LOGS)/table2" >>$@
 
 # Evaluation. A policy without a line here is a built-in one.
 policy-bc := $(bc)
